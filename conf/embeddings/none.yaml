@@ -1,0 +1,3 @@
+source: null
+revision: null
+dim: 300

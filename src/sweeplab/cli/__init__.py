@@ -1,0 +1,1 @@
+"""Arguments and tables. Heavy imports wait until a command runs."""

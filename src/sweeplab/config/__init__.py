@@ -1,0 +1,1 @@
+"""Hydra's search path and override grammar, and the types of the composed config."""

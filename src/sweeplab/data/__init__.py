@@ -1,0 +1,1 @@
+"""From a path to flat arrays: sources, columns, splits, encoders and batches."""

@@ -1,0 +1,1 @@
+"""Where tokenizers and pretrained vectors come from."""

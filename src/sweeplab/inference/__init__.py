@@ -1,0 +1,1 @@
+"""The saved model: raw input in, labels out."""

@@ -1,0 +1,1 @@
+"""The coordinator: the plan, the search, the confirmation and the hand-over."""

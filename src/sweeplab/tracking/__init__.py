@@ -1,0 +1,1 @@
+"""MLflow: the mirror of a study, the logged model and the dashboard."""
