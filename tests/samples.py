@@ -94,7 +94,7 @@ class Net(nn.Module):
                 raise RuntimeError("the layer broke")
             if self.fault == "memory":
                 raise MemoryError("no room")
-            if self.fault == "nan":
+            if self.fault == "diverge":
                 return self.layers(x) * float("nan")
             if self.fault == "die" or (self.fault == "second_rank_dies" and torch.distributed.get_rank()):
                 os.kill(os.getpid(), 9)

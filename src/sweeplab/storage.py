@@ -17,6 +17,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SWEEPLAB_CACHE") or platformdirs.user_cache_dir("sweeplab"))
 
 
+def user_path(path: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a name such as `~draft.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def digest(*parts: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
 
@@ -26,7 +31,7 @@ def content_digest(path: Path) -> str:
     if path.is_dir():
         return digest([(f.relative_to(path).as_posix(), content_digest(f)) for f in files_in(path)])
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def files_in(folder: Path) -> list[Path]:

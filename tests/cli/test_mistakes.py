@@ -18,7 +18,6 @@ import pytest
         ("train model.kernel_sizes=[]", "model.kernel_sizes"),
         ("train model.activation=rlu", "'relu'"),
         ("train trainer.max_epoch=1", "Did you mean max_epochs"),
-        ("train trainer.devices=0", "trainer.devices=0"),
         ("train trainer.num_nodes=2", "torchrun"),
         ("train data.batch_size=many", "data.batch_size=many"),
         ("train data.path=review.csv", "Did you mean reviews.csv"),

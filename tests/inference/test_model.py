@@ -9,13 +9,13 @@ import pytest
 import sweeplab
 from tests import samples
 
-TEXTS = ["the film is warm, funny", "=1+1", "NA", "味道很好", "a dull and slow story"]
+TEXTS = ["the film is warm, funny", "007", "NA", "味道很好", "a dull and slow story"]
 
 
 @pytest.fixture
 def model(reviews, store):
     samples.reviews(labels=("差", "=好")).to_csv("reviews.csv", index=False)
-    return sweeplab.train(reviews).model
+    return sweeplab.train(reviews, "optimizer.lr=0.03").model
 
 
 def test_predictions_agree_across_files_and_interfaces(cli, model):
@@ -41,8 +41,8 @@ def test_predictions_agree_across_files_and_interfaces(cli, model):
 
 def test_the_csv_keeps_order_and_count_and_opens_in_excel(cli, model, monkeypatch):
     monkeypatch.setattr("sweeplab.data.sources.tables.PART_ROWS", 4)
-    texts = [*TEXTS, "", "-2", "@SUM(A1)", "two\nlines"]
-    pd.DataFrame({"id": range(9), "text": texts}).to_csv("in.csv", index=False)
+    texts = [*TEXTS, "", "=1+1", "-2", "@SUM(A1)", "two\nlines"]
+    pd.DataFrame({"id": range(10), "text": texts}).to_csv("in.csv", index=False)
     assert cli("predict", model, "in.csv", "--output", "out.csv")[0] == 0
     assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -50,7 +50,7 @@ def test_the_csv_keeps_order_and_count_and_opens_in_excel(cli, model, monkeypatc
     assert [row["text"] for row in rows] == [f"'{t}" if t[:1] in ("=", "@") else t for t in texts]
     assert {row["prediction"] for row in rows} == {"差", "'=好"}
     assert cli("predict", model, "in.csv", "--output", "out.jsonl")[0] == 0
-    assert pd.read_json("out.jsonl", lines=True).shape == (9, 2)
+    assert pd.read_json("out.jsonl", lines=True).shape == (10, 2)
     assert cli("predict", model, "in.csv", "--output", "in.csv")[0] == 2
     assert "no labels" in cli("evaluate", model, "in.csv")[2]
 

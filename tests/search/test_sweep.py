@@ -211,7 +211,7 @@ def test_folds_as_the_objective_refit_the_winner(reviews, store):
 
 def test_a_bad_trial_fails_alone_with_its_reason(cli, store):
     words = [
-        space(model__fault="choice(none, raise, nan, memory)"),
+        space(model__fault="choice(none, raise, diverge, memory)"),
         *samples.own_models(),
         UNCONFIRMED,
     ]
@@ -226,7 +226,7 @@ def test_a_bad_trial_fails_alone_with_its_reason(cli, store):
         if run.info.status == "FAILED"
     }
     assert "the layer broke" in reasons["raise"]
-    assert "loss is nan" in reasons["nan"]
+    assert "loss is nan" in reasons["diverge"]
     assert "MemoryError" in reasons["memory"]
 
 

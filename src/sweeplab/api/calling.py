@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sweeplab.errors import Interrupted, UsageError
+from sweeplab.storage import user_path
 
 Argument = str | Path | Sequence[str] | Mapping[str, Any]
 
@@ -29,7 +30,7 @@ def read_arguments(
         else:
             for text in [argument] if isinstance(argument, str) else argument:
                 is_override = ("=" in text or text.startswith("~")) and not (
-                    text.endswith((".yaml", ".yml")) and Path(text).expanduser().is_file()
+                    text.endswith((".yaml", ".yml")) and user_path(text).is_file()
                 )
                 (overrides if is_override else files).append(text)
     if len(files) > 1:
@@ -41,7 +42,7 @@ def read_arguments(
 
 def as_folders(config_dir: str | Path | Sequence[str | Path] | None) -> list[Path]:
     folders = [config_dir] if isinstance(config_dir, str | Path) else config_dir or []
-    return [Path(folder).expanduser() for folder in folders]
+    return [user_path(folder) for folder in folders]
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from sweeplab.errors import UsageError, listing, suggestion
 from sweeplab.inference.model import Model
 from sweeplab.inference.saved import MANIFEST
+from sweeplab.storage import user_path
 from sweeplab.studies.study import OUTPUTS
 
 
@@ -27,7 +28,7 @@ def load(model: str | Path, allow_code: bool = False) -> Model:
             raise
         weakref.finalize(loaded, shutil.rmtree, scratch, ignore_errors=True)
         return loaded
-    path = Path(model).expanduser()
+    path = user_path(model)
     for folder in (path, path / "model", OUTPUTS / path / "model", path / "artifacts" / "model"):
         if (folder / MANIFEST).exists():
             return Model(folder.resolve(), allow_code)

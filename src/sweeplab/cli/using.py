@@ -15,6 +15,7 @@ from sweeplab.cli.printing import show, show_json, show_metrics
 from sweeplab.config.schema import DataConfig, explain
 from sweeplab.errors import UsageError
 from sweeplab.inference.output import Parts, write_csv, write_json_lines
+from sweeplab.storage import user_path
 from sweeplab.terminal import say
 
 _READING = ("encoding", "separator", "header", "decimal", "day_first")
@@ -79,7 +80,7 @@ def _file_and_reading(words: list[str]) -> tuple[Path | None, dict[str, Any]]:
         if word.startswith("data.") and "=" in word
     ]
     files = [
-        Path(word).expanduser() for word in words if not (word.startswith("data.") and "=" in word)
+        user_path(word) for word in words if not (word.startswith("data.") and "=" in word)
     ]
     reading = {key: value for key, _, value in settings}
     if len(files) > 1 or reading.keys() - {*_READING}:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sweeplab.errors import UsageError, listing, suggestion
+from sweeplab.storage import user_path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ and sweeps/ inside the package; a checkout has them at its top.
@@ -25,7 +26,7 @@ def sweep_files(config_dirs: Sequence[Path] = ()) -> dict[str, Path]:
 
 
 def find_overlay(name: str, config_dirs: Sequence[Path]) -> Path:
-    if (path := Path(name).expanduser()).is_file():
+    if (path := user_path(name)).is_file():
         return path
     known = sweep_files(config_dirs)
     if name not in known:

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -10,6 +9,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from sweeplab.errors import UsageError
+from sweeplab.storage import user_path
 
 _PATHS = {"data.path", "data.val_path", "data.test_path", "embeddings.source"}
 # Taken as typed: `007` is a name here, and `a,b` or `x(1)` is not a sweep.
@@ -53,7 +53,7 @@ def read_override(text: str) -> Override:
     if key.startswith(_OPEN):
         key = f"++{key}"
     if name in _LITERAL and not re.fullmatch(r"null|'.*'|\".*\"|choice\(.*\)", value):
-        files = [Path(part).expanduser() for part in value.split(",")]
+        files = [user_path(part) for part in value.split(",")]
         if name in _PATHS and len(files) > 1 and all(file.exists() for file in files):
             value = ",".join(map(_quoted, value.split(",")))
         else:

@@ -80,7 +80,7 @@ class LossConfig(Section):
 class TrackingConfig(Section):
     uri: str | None
     experiment: str | None
-    tags: dict[Annotated[str, Field(pattern=r"^[\w\-. /]{1,250}$")], str | bool]
+    tags: dict[Annotated[str, Field(pattern=r"^[\w\-. /]+$", max_length=250)], str | bool]
     register_as: Annotated[str, Field(pattern=r"^[^/:]+$")] | None
 
 
@@ -90,7 +90,7 @@ class ConfirmConfig(Section):
 
 
 class SweepConfig(Section):
-    name: Annotated[str, Field(pattern=r"^\w[\w\-. ]{0,99}$")] | None
+    name: Annotated[str, Field(pattern=r"^\w[\w\-. ]*$", max_length=100)] | None
     space: dict[str, Any] | None = None
     metric: str
     direction: Literal["auto", "maximize", "minimize"]
@@ -137,11 +137,12 @@ def explain(error: ValidationError, values: dict[str, Any], prefix: str = "") ->
     """One line a key, with the value received and the rule it broke."""
     rules: dict[str, list[str]] = {}
     for problem in error.errors():
-        path, parent, value = [], values, values
+        path, parent = [], values
+        value: Any = values
         for step in problem["loc"]:  # also names the members of a union, which are not keys
             if isinstance(value, dict) and (step in value or problem["type"] == "missing"):
                 path.append(str(step))
-                parent, value = value, value.get(step)  # type: ignore[call-overload]
+                parent, value = value, value.get(step)
         key = prefix + ".".join(path)
         if problem["type"] == "extra_forbidden":
             others = [name for name in parent if name != path[-1]]

@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -107,7 +108,7 @@ class Builder:
 
     def _spec(self, encoder: Encoder, targets: np.ndarray) -> DataSpec:
         labels, state = self.examples.labels, encoder.state
-        sizes = {
+        sizes: dict[str, Any] = {
             key: state[key] for key in ("vocabulary", "trained_tokens", "width") if key in state
         }
         if labels.task == "regression":

@@ -211,7 +211,8 @@ def _first_row_is_data(frame: pd.DataFrame, body: pd.DataFrame, target: str | No
     if target is None:
         return numbers.number_share(frame.iloc[0].astype("string")) == 1
     first = frame.iloc[:1, list(body.columns).index(target)]
-    keys = class_keys(body[target])
+    repeats = body.eq(frame.iloc[0].to_numpy()).all(axis=1)  # as a header is, in joined files
+    keys = class_keys(body[target][~repeats])
     if keys.nunique() > FEW_VALUES and numbers.number_share(first) == 1:
         return True  # a regression target has no classes to be among
     return bool(class_keys(first).isin(keys[keys != ""]).all())

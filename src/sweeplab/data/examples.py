@@ -56,7 +56,7 @@ def load_examples(config: DataConfig, labelled: bool) -> Examples:
     source, frame = frames.pop("train")
     layout, body = lay_out(frame, source, config, labelled)
     if labelled and layout.target:
-        labels = Labels.learn(body[layout.target], config)
+        labels = Labels.learn(body[layout.target][~_repeats_header(body, layout)], config)
     else:
         layout, labels = replace(layout, target=None), Labels("reconstruction")
     if unused := [name for name in layout.columns if name not in (*layout.inputs, layout.target)]:
@@ -104,11 +104,7 @@ def usable_rows(
         return body[good]
 
     body = keep(filled(body).any(axis=1), "that are blank")
-    if layout.headed and layout.target:  # files joined with `cat` repeat their header
-        names = [
-            body[name] == name for name in (layout.target, *layout.inputs) if is_text(body[name])
-        ]
-        body = keep(~pd.concat(names, axis=1).all(axis=1).astype(bool), "that repeat the header")
+    body = keep(~_repeats_header(body, layout), "that repeat the header")
     if layout.target:
         body = keep(labels.present(body[layout.target]), "with no target")
     body = keep(filled(body[layout.inputs]).any(axis=1), "with no input")
@@ -124,6 +120,14 @@ def usable_rows(
     if labels.task == "regression":
         mark = numbers.decimal_mark([cells for _, cells in body.items() if is_text(cells)], config)
     return body[layout.inputs], labels.encode(body[layout.target], mark, source)
+
+
+def _repeats_header(body: pd.DataFrame, layout: Layout) -> pd.Series:
+    """Files joined with `cat` have one header each."""
+    if not (layout.headed and layout.target):
+        return pd.Series(False, body.index)
+    names = [name for name in (layout.target, *layout.inputs[:3]) if is_text(body[name])]
+    return body[names].eq(names).all(axis=1).astype(bool)
 
 
 def check_lengths(inputs: pd.DataFrame, source: str) -> None:

@@ -65,5 +65,5 @@ def resized(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if pixels.shape != (height, width, channels):
         image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
         image = image.convert("L" if channels == 1 else "RGB")
-        pixels = np.atleast_3d(image.resize((width, height), Image.Resampling.BILINEAR))
+        pixels = np.atleast_3d(np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)))
     return pixels.transpose(2, 0, 1)

@@ -10,7 +10,7 @@ from sweeplab.config.schema import Config, DataConfig, EmbeddingsConfig
 from sweeplab.data.prepared import GROUP, Prepared
 from sweeplab.data.sources.hub import is_hub_id
 from sweeplab.data.sources.identity import PATH_KEYS, source_digests, unreadable
-from sweeplab.storage import cached_folder, content_digest, digest
+from sweeplab.storage import cached_folder, content_digest, digest, user_path
 
 FORMAT = 1  # raise it whenever the same files and settings would give other arrays
 _PER_BATCH = {"batch_size", "flip", "shift"}
@@ -69,7 +69,7 @@ class Preparer:
 def _vectors_digest(config: EmbeddingsConfig) -> str:
     if not config.source:
         return str(config.dim)
-    path = Path(config.source).expanduser()
+    path = user_path(config.source)
     if config.source == "auto" or (not path.exists() and is_hub_id(config.source)):
         return digest(config.source, config.revision)
     try:

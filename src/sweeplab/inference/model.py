@@ -24,6 +24,7 @@ from sweeplab.inference.networks import is_bundled, restore_network, run_network
 from sweeplab.inference.own_code import make_importable
 from sweeplab.inference.saved import CODE, WEIGHTS, damaged, read_manifest
 from sweeplab.spec import DataSpec
+from sweeplab.storage import user_path
 from sweeplab.terminal import say
 
 _CONTEXTUAL_ROWS = 1024  # token states take 768 bytes a token or more
@@ -109,8 +110,8 @@ class Model:
         """`{rows, metrics}` for a labelled file."""
         from sweeplab.inference.scores import score, to_score
 
-        path, config, notes = Path(path).expanduser(), self._reading(reading), list[str]()
-        predicted, targets, target = [], [], self.layout.target
+        path, config, notes = user_path(path), self._reading(reading), list[str]()
+        predicted, targets, target = [], list[np.ndarray](), self.layout.target
         for frame in raw.from_file(path, self.layout, self.labels, config, notes):
             if target and (target not in frame or (not targets and are_hidden(frame[target]))):
                 raise UsageError(

@@ -1,6 +1,7 @@
 """Pooling over regions that do not overlap, in one to three dimensions."""
 
 import itertools
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +24,7 @@ class StochasticPool(nn.Module):
         x, size = x.relu(), self.kernel_size
         # One strided view for each position in a region, shaped like the output.
         axes = [[slice(at, n // size * size, size) for at in range(size)] for n in x.shape[2:]]
-        views = [(..., *corner) for corner in itertools.product(*axes)]
+        views: list[Any] = [(..., *corner) for corner in itertools.product(*axes)]
         values = x.detach() if self.training else x
         total = sum((values[view] for view in views[1:]), values[views[0]])
         if not self.training:

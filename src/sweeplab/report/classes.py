@@ -13,7 +13,7 @@ def class_section(names: list[str], confusion: list[list[int]]) -> dict[str, Any
         actual[true] += count
         guessed[predicted] += count
         right[true] += count * (true == predicted)
-    scores = [
+    scores: list[dict[str, Any]] = [
         {
             "name": names[n],
             "rows": actual[n],
@@ -37,7 +37,7 @@ def class_section(names: list[str], confusion: list[list[int]]) -> dict[str, Any
     ]
     wrong = sorted((cell for cell in confusion if cell[0] != cell[1]), key=lambda cell: -cell[2])
     return {
-        "scores": sorted(scores, key=lambda entry: entry["f1"]),  # type: ignore[arg-type, return-value]
+        "scores": sorted(scores, key=lambda entry: entry["f1"]),
         "labels": [names[n] for n in place],
         "cells": cells,
         "pairs": [(names[true], names[predicted], count) for true, predicted, count in wrong[:10]],

@@ -3,7 +3,6 @@
 import os
 import shlex
 import time
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -15,7 +14,7 @@ from sweeplab.search.confirming import Confirmation, Finalist
 from sweeplab.search.edges import edge_notes
 from sweeplab.search.plan import Plan
 from sweeplab.search.searching import Search
-from sweeplab.storage import write_whole
+from sweeplab.storage import user_path, write_whole
 from sweeplab.studies.leaderboard import ranked, trial_counts
 from sweeplab.studies.study import Study
 from sweeplab.terminal import say
@@ -103,13 +102,13 @@ def _summary(finalist: Finalist) -> dict[str, Any]:
 
 def _write_best(study: Study, config: Config, workers: Workers) -> str:
     # The number of threads sets the order of sums, so it belongs to an exact repeat.
-    stored = config.stored() | {"threads": workers.threads}
+    stored: dict[str, Any] = config.stored() | {"threads": workers.threads}
     for section, key in (
         *(("data", k) for k in ("path", "val_path", "test_path")),
         ("embeddings", "source"),
     ):
-        if (path := stored[section][key]) and Path(path).expanduser().exists():
-            stored[section][key] = str(Path(path).expanduser().resolve())
+        if (path := stored[section][key]) and user_path(path).exists():
+            stored[section][key] = str(user_path(path).resolve())
     file = study.folder / "best.yaml"
     write_whole(
         file, "# @package _global_\n" + yaml.safe_dump(stored, allow_unicode=True, sort_keys=False)

@@ -28,7 +28,7 @@ _MODE = "model.embedding_mode"
 
 def read_overrides(texts: Sequence[str]) -> tuple[list[Override], dict[str, str]]:
     """The plain overrides, and the text of each range. Of two for one key, the later counts."""
-    problems, plain, ranges = Problems(), [], {}
+    problems, plain, ranges = Problems(), list[Override](), dict[str, str]()
     for text in texts:
         with problems.noting():
             override = read_override(text)
@@ -72,7 +72,13 @@ class Plan:
         draft = Composer(
             [o for o in plain if not o.key_or_group.startswith("model.")], overlay, config_dirs
         )
-        check_settings(draft.config())
+        problems = Problems()
+        for key, text in self._ranges.items():
+            with problems.noting():
+                read_range(key, text)
+        with problems.noting():
+            self.preparer.content(draft.config().data)
+        problems.raise_any()
         chosen = overlay or {"model", "experiment"} & {*self._pinned, *options}
         models = [{"model": name} for name in options.get("model", [])] or ([{}] if chosen else [])
         added = pair(draft, models, self.preparer.kind)
@@ -128,9 +134,6 @@ class Plan:
         for config in configs:
             with problems.noting():
                 check_settings(config)
-        if configs:
-            with problems.noting():
-                self.preparer.content(configs[0].data)
         if (
             self.searching
             and configs

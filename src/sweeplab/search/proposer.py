@@ -4,7 +4,7 @@ import random
 import warnings
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import optuna
 from optuna.trial import TrialState
@@ -22,7 +22,7 @@ _ASKS, _DRAWS = 3, 200  # tries of the sampler, then of chance, to find a new se
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-def direction_of(goal: Goal) -> str:
+def direction_of(goal: Goal) -> Literal["maximize", "minimize"]:
     return "maximize" if goal.maximize else "minimize"
 
 

@@ -29,7 +29,7 @@ class Pruning:
         self._open: dict[int, tuple[optuna.Study, optuna.Trial]] = {}
         for training in earlier:
             for step, value in enumerate(training.curve(goal.key)):
-                self._trial(training.id, training.params).report(value, step)
+                self.should_stop(training.id, training.params, step, value)
             self.end(training)
 
     def should_stop(self, id: int, params: dict[str, Any], step: int, value: float) -> bool:

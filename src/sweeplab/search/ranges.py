@@ -87,16 +87,18 @@ def read_range(key: str, text: Any) -> Range:
 
 
 def _from_sweep(sweep: Any) -> Range:
-    tags = getattr(sweep, "tags", set())
+    tags: set[str] = getattr(sweep, "tags", set())
     if tags - {"log"}:
         raise ValueError(f"the only tag is log, not {', '.join(tags - {'log'})}")
     log = "log" in tags
     if isinstance(sweep, IntervalSweep):
+        assert sweep.start is not None and sweep.end is not None
         found = Numbers(sweep.start, sweep.end, 1 if isinstance(sweep.start, int) else None, log)
         if not found.low < found.high:
             raise ValueError("the range is reversed or empty; write its low end first")
     elif isinstance(sweep, RangeSweep):
         start, stop, step = (sweep.start, sweep.stop, sweep.step)
+        assert start is not None and stop is not None
         if step <= 0 or stop <= start:
             raise ValueError(
                 "the range is reversed or empty; write its low end first, with a step above 0"

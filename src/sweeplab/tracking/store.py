@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from sweeplab.config.schema import TrackingConfig
 from sweeplab.errors import UsageError
+from sweeplab.storage import user_path
 
 _SQLITE = "sqlite:///"
 DEFAULT_DATABASE = "mlflow.db"
@@ -31,7 +32,7 @@ def resolve_uri(given: str | None) -> str:
 
 def database_file(uri: str) -> Path | None:
     return (
-        Path(uri.removeprefix(_SQLITE)).expanduser().resolve() if uri.startswith(_SQLITE) else None
+        user_path(uri.removeprefix(_SQLITE)).resolve() if uri.startswith(_SQLITE) else None
     )
 
 

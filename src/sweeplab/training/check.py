@@ -65,9 +65,8 @@ def _check_arguments(
 ) -> None:
     """Against the names and annotations of the target's signature. We pass `ours` ourselves."""
     try:
-        hints = typing.get_type_hints(
-            target.__init__ if isinstance(target, type) else target, include_extras=True
-        )  # type: ignore[misc]
+        function = getattr(target, "__init__") if inspect.isclass(target) else target  # noqa: B009
+        hints = typing.get_type_hints(function, include_extras=True)
     except NameError:  # annotations that exist only for type checkers
         hints = {}
     fields: dict[str, Any] = {}

@@ -43,7 +43,7 @@ def fit(job: Fit, seat: Seat, emit: Emit) -> Outcome:
 
 def _cross_validate(job: Fit, seat: Seat, emit: Emit, deadline: float | None) -> Outcome:
     """A fold's held-out part is its `test`; the job's own test rows are in no fold."""
-    folds, scores, metrics = job.data.folds, [], {}
+    folds, scores, metrics = job.data.folds, [], dict[str, float]()
     each = replace(job, test=True, keep_above=None, checkpoint=None)
     for number, fold in enumerate(folds):
         outcome = _train(each, fold, seat, lambda e: not isinstance(e, Epoch) and emit(e), deadline)

@@ -161,7 +161,7 @@ class Supervisor(pl.Callback):
         if (seen := [part for _, parts, _ in shared for part in parts]) and math.isfinite(
             scores["train/loss"]
         ):
-            scores = under("train", score(self.data, *map(torch.cat, zip(*seen, strict=True))))  # type: ignore[arg-type]
+            scores = under("train", score(self.data, *map(torch.cat, zip(*seen, strict=True))))
         # By batch number, so a batch that two ranks scored counts once.
         by_batch = {number: part for _, _, parts in shared for number, part in parts.items()}
         numbers = sorted(by_batch)

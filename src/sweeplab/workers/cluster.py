@@ -142,7 +142,7 @@ class ClusterPool(Pool):
                 known = isinstance(error, UsageError)
                 self.deliver(
                     None, error if known else WorkFailed(f"The Dask scheduler was lost: {error!r}")
-                )  # type: ignore[arg-type]
+                )
 
     def _listen(self) -> None:
         with suppress(TimeoutError):

@@ -64,7 +64,7 @@ class Workers:
 
 class Pool(Workers):
     def __init__(self) -> None:
-        self.inbox: queue.SimpleQueue[tuple[Worker, Any]] = queue.SimpleQueue()
+        self.inbox: queue.SimpleQueue[tuple[Worker | None, Any]] = queue.SimpleQueue()
         self.workers: list[Worker] = []
         self.threads = 1
         self._idle: list[Worker] = []
@@ -78,7 +78,7 @@ class Pool(Workers):
     def size(self) -> int:  # type: ignore[override]
         return max(1, len(self.workers))
 
-    def deliver(self, worker: Worker, message: Any) -> None:
+    def deliver(self, worker: Worker | None, message: Any) -> None:
         self.inbox.put((worker, message))
 
     def restart(self, worker: Worker) -> None:
@@ -101,7 +101,7 @@ class Pool(Workers):
                 continue
             if isinstance(message, Exception):
                 raise message
-            if worker in self.workers:
+            if worker and worker in self.workers:
                 self._handle(worker, message)
 
     def close(self) -> None:

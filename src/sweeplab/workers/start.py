@@ -22,7 +22,7 @@ def launched_seat(config: Config) -> Seat | None:
     elif "SLURM_PROCID" in env and env.get("SLURM_JOB_NAME") not in ("bash", "interactive"):
         rank, ranks = (
             int(env["SLURM_PROCID"]),
-            int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS", 1)),
+            int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS", "1")),
         )
     else:
         ranks = 1

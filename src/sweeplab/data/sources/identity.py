@@ -5,7 +5,7 @@ from pathlib import Path
 from sweeplab.config.schema import DataConfig
 from sweeplab.data.sources import hub
 from sweeplab.errors import Problems, UsageError, suggestion
-from sweeplab.storage import content_digest, digest
+from sweeplab.storage import content_digest, digest, user_path
 
 PATH_KEYS = ("path", "val_path", "test_path")
 
@@ -21,7 +21,7 @@ def source_digests(config: DataConfig) -> dict[str, str]:
 
 
 def _digest_of(key: str, path: str, config: DataConfig) -> str:
-    local = Path(path).expanduser()
+    local = user_path(path)
     if not local.exists() and hub.is_hub_id(path):
         splits = hub.read_hub(path, config.name, config.revision)
         return digest({name: rows._fingerprint for name, rows in splits.items()})

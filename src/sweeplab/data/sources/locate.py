@@ -15,7 +15,7 @@ from sweeplab.data.sources.arrays import SPLIT_NAMES, read_arrays
 from sweeplab.data.sources.folders import IMAGES, read_folder
 from sweeplab.data.sources.tables import POSITIONAL, TABLES, read_parts
 from sweeplab.errors import UsageError, listing
-from sweeplab.storage import files_in
+from sweeplab.storage import files_in, user_path
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -28,7 +28,7 @@ def read_source(path: str, config: DataConfig, notes: list[str]) -> dict[str, "D
     import datasets
 
     datasets.disable_progress_bars()
-    local = Path(path).expanduser()
+    local = user_path(path)
     if not local.exists():
         found = hub.read_hub(path, config.name, config.revision)
     elif local.is_dir():

@@ -19,7 +19,7 @@ from sweeplab.config.schema import DataConfig
 from sweeplab.data.sources.decoding import open_text
 from sweeplab.errors import UsageError, listing
 
-POSITIONAL = "\0column "
+POSITIONAL = "\x1fcolumn "
 PART_ROWS = 16_384
 MAX_COLUMNS, MAX_TITLE_LINES, MAX_LINE_BYTES = 20_000, 10, 16_000_000
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

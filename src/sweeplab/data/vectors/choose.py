@@ -1,6 +1,5 @@
 """What `embeddings.source` means."""
 
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -8,6 +7,7 @@ from sweeplab.config.schema import EmbeddingsConfig
 from sweeplab.data.vectors.base import Vectors
 from sweeplab.data.vectors.files import FileVectors
 from sweeplab.data.vectors.hub import ModelVectors
+from sweeplab.storage import user_path
 
 ENGLISH = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -19,7 +19,7 @@ def choose_vectors(config: EmbeddingsConfig, texts: pa.Array) -> Vectors:
         return Vectors(config.dim)
     if config.source == "auto":
         return ModelVectors(model_for(texts), config.revision)
-    if (path := Path(config.source).expanduser()).is_file():
+    if (path := user_path(config.source)).is_file():
         return FileVectors(path)
     return ModelVectors(config.source, config.revision)
 

@@ -41,6 +41,7 @@ class ContextEncoder:
         lengths = np.diff(starts)
         sizes = lengths + len(self.before) + len(self.after)
         shape = int(sizes.sum()), self.width
+        states: np.ndarray
         if file:
             self._announce(shape, file.parent)
             states = np.lib.format.open_memmap(file, "w+", np.float16, shape)

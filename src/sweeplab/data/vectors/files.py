@@ -58,7 +58,7 @@ class FileVectors(Vectors):
             return split_words(Tokenizer(models.WordLevel(vocabulary, UNKNOWN_TOKEN)), False)
         everything = self._segmenter([*words, *chinese])
         used = [
-            everything.id_to_token(index) for index in np.unique(tokenise(everything, texts)[0])
+            str(everything.id_to_token(index)) for index in np.unique(tokenise(everything, texts)[0])
         ]
         return self._segmenter([*words, *used])
 
@@ -74,7 +74,7 @@ class FileVectors(Vectors):
 
     def vectors(self, tokenizer: Tokenizer, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = np.array(
-            [self._rows.get(tokenizer.id_to_token(index), -1) for index in ids.tolist()]
+            [self._rows.get(str(tokenizer.id_to_token(index)), -1) for index in ids.tolist()]
         )
         table = np.empty((np.count_nonzero(rows >= 0), self.width), np.float16)
         with (self.folder / "table").open("rb", buffering=0) as file:
@@ -102,7 +102,7 @@ def _convert(path: Path, folder: Path) -> None:
                 words.write((word or "\ufffd").encode() + b"\n")
                 if not np.abs(vector).max() < 65_000:
                     raise ValueError("a value is not finite, or is too large")
-                table.write(vector.astype(np.float16))
+                table.write(vector.astype(np.float16).tobytes())
                 count += 1
         if not count:
             raise ValueError("it holds no vectors")

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from sweeplab.data.sources.hub import check_reachable
 from sweeplab.data.vectors.base import Vectors
 from sweeplab.errors import UsageError
-from sweeplab.storage import content_digest, link_or_copy, read_json
+from sweeplab.storage import content_digest, link_or_copy, read_json, user_path
 from sweeplab.terminal import say
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
@@ -20,7 +20,7 @@ _TABLE = r"(^|\.)(word_embeddings|wte|shared|embed_tokens|tok_embeddings|embeddi
 
 class ModelVectors(Vectors):
     def __init__(self, name: str, revision: str | None) -> None:
-        local = Path(name).expanduser()
+        local = user_path(name)
         self.folder = local if local.is_dir() else _download(name, revision)
         if missing := [file for file in (TOKENIZER, WEIGHTS) if not (self.folder / file).exists()]:
             raise UsageError(f"embeddings.source={name} lacks {' and '.join(missing)}.")
@@ -43,7 +43,7 @@ class ModelVectors(Vectors):
 
     def commonest(self, tokenizer: Tokenizer, seen: np.ndarray) -> np.ndarray:
         # Vocabularies run roughly from common to rare. A multilingual one is mostly other scripts.
-        blocks = {ord(tokenizer.id_to_token(index)[-1]) >> 8 for index in seen.tolist()}
+        blocks = {ord(str(tokenizer.id_to_token(index))[-1]) >> 8 for index in seen.tolist()}
         fitting = [i for token, i in tokenizer.get_vocab().items() if ord(token[-1]) >> 8 in blocks]
         return np.sort(fitting).astype(np.int64)
 
