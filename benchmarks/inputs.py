@@ -10,6 +10,8 @@ SPLITS = {"train": slice(0, 8530), "val": slice(8530, 9596), "test": slice(9596,
 
 def sentences(data: Path | None, out: Path) -> Path:
     """Pang and Lee's 10,662 movie-review sentences as train.csv, val.csv and test.csv."""
+    if (out / "test.csv").exists():
+        return out
     if data:
         rows = pd.read_csv(data / "mr" / "all.csv")
     else:

@@ -85,7 +85,8 @@ class Net(nn.Module):
     def __init__(self, data, width: int = 8, fault: str = "none", pause: float = 0.0):
         super().__init__()
         self.fault, self.pause = fault, pause
-        self.layers = nn.Sequential(nn.Linear(data.shape[0], width), nn.ReLU(), nn.Linear(width, data.outputs))
+        first, last = nn.Linear(data.shape[0], width), nn.Linear(width, data.outputs)
+        self.layers = nn.Sequential(first, nn.ReLU(), last)
 
     def forward(self, x):
         if self.training:
@@ -96,7 +97,8 @@ class Net(nn.Module):
                 raise MemoryError("no room")
             if self.fault == "diverge":
                 return self.layers(x) * float("nan")
-            if self.fault == "die" or (self.fault == "second_rank_dies" and torch.distributed.get_rank()):
+            second = self.fault == "second_rank_dies" and torch.distributed.get_rank()
+            if self.fault == "die" or second:
                 os.kill(os.getpid(), 9)
             if self.fault == "gpu_memory_once" and not Path("tried").exists():
                 Path("tried").touch()

@@ -29,9 +29,12 @@ class Pruning(pl.Callback):
             raise optuna.TrialPruned
 
 
-def fit(module: Classifier, loaders: Loaders, epochs: int, *callbacks: pl.Callback) -> float:
+def fit(
+    module: Classifier, loaders: Loaders, args: argparse.Namespace, *callbacks: pl.Callback
+) -> float:
     pl.Trainer(
-        max_epochs=epochs,
+        max_epochs=args.epochs,
+        accelerator=args.accelerator,
         devices=1,
         logger=MLFlowLogger("baseline", tracking_uri=STORE),
         enable_checkpointing=not module.expert,
@@ -45,10 +48,10 @@ def fit(module: Classifier, loaders: Loaders, epochs: int, *callbacks: pl.Callba
 def train(args: argparse.Namespace) -> float:
     if args.work != "textcnn":
         module = Classifier(image_network(args.work), 10, 1e-3, args.expert)
-        return fit(module, image_loaders(args.folder), args.epochs)
+        return fit(module, image_loaders(args.folder), args)
     loaders, words = text_loaders(args.folder, args.expert)
     network = TextCNN(words, (3, 4, 5), 100, 0.5, args.expert)
-    return fit(Classifier(network, 2, 1e-3, args.expert), loaders, args.epochs)
+    return fit(Classifier(network, 2, 1e-3, args.expert), loaders, args)
 
 
 def sweep(args: argparse.Namespace) -> float:
@@ -68,7 +71,7 @@ def sweep(args: argparse.Namespace) -> float:
         dropout = trial.suggest_float("dropout", 0.1, 0.6)
         lr = trial.suggest_float("lr", 3e-4, 3e-3, log=True)
         network = TextCNN(words, range(first, first + 3), channels, dropout, args.expert)
-        return fit(Classifier(network, 2, lr, args.expert), loaders, args.epochs, Pruning(trial))
+        return fit(Classifier(network, 2, lr, args.expert), loaders, args, Pruning(trial))
 
     helpers = []
     if args.expert:
@@ -92,6 +95,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--expert", action="store_true")
     parser.add_argument("--helper", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--accelerator", default="cpu")
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)

@@ -45,7 +45,8 @@ def test_the_layer_table_of_a_known_network():
     rows = layer_table(network, torch.zeros(2, 1, 28, 28))[0]
     shown = [(row["output"], row["receptive_field"]) for row in rows if row["type"] != "ReLU"]
     assert shown == [
-        ("32×28×28", 3), ("32×14×14", 4), ("64×14×14", 8), ("64×7×7", 10), ("128", "all"), ("10", "all"),
+        ("32×28×28", 3), ("32×14×14", 4), ("64×14×14", 8), ("64×7×7", 10),
+        ("128", "all"), ("10", "all"),
     ]  # fmt: skip
     assert count_parameters(network) == 320 + 18_496 + 401_536 + 1290
 

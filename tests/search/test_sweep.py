@@ -122,7 +122,10 @@ def test_a_small_space_is_used_up_without_repeats(cli, reviews, sampler):
 
 
 def test_conditions_and_config_groups():
-    lr = '[{when: {optimizer: adam}, values: "interval(1e-4, 1e-3)"}, {when: {optimizer: sgd}, values: "interval(0.01, 0.1)"}]'
+    lr = (
+        '[{when: {optimizer: adam}, values: "interval(1e-4, 1e-3)"}, {when: {optimizer: sgd}, '
+        'values: "interval(0.01, 0.1)"}]'
+    )
     file = space(
         optimizer__lr=lr,
         optimizer="choice(adam, sgd)",

@@ -181,7 +181,10 @@ def test_your_own_model_trains_and_loads_only_when_allowed(cli, model):
 
 
 def test_lightning_callbacks_see_our_metrics(reviews, store):
-    stop = "callbacks.stop={_target_:pytorch_lightning.callbacks.EarlyStopping,monitor:val/loss,stopping_threshold:9.0}"
+    stop = (
+        "callbacks.stop={_target_:pytorch_lightning.callbacks.EarlyStopping, "
+        "monitor:val/loss,stopping_threshold:9.0}"
+    )
     result = sweeplab.train(reviews, stop)
     assert len(store.get_metric_history(result.run_id, "val/loss")) == 2  # one epoch, and the best
 

@@ -33,7 +33,8 @@ def test_placement(request_, where, gpus, ranks, threads):
 @pytest.mark.parametrize(
     ("request_", "gpus"),
     [
-        (Request("gpu"), 0), (Request(devices=0), 0),
+        (Request("gpu"), 0),
+        (Request(devices=0), 0),
         (Request(devices=[0]), 0),
         (Request(devices=3), 2),
         (Request(devices=[2]), 2),

@@ -62,8 +62,8 @@ class Display:
             self._count(training)
         self._live = Progress(
             BarColumn(), TextColumn("{task.description}", markup=False),
-            console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False,
-            disable=not sys.stderr.isatty(),
+            console=Console(stderr=True), transient=True, refresh_per_second=4,
+            redirect_stdout=False, disable=not sys.stderr.isatty(),
         )  # fmt: skip
         self._bar = self._live.add_task("starting", total=None)
 
@@ -124,8 +124,9 @@ class Display:
         settings = " ".join(
             f"{key}={short(v)}" for key, v in zip(keys, training.params.values(), strict=True)
         )
+        settings = "" if training.stage == "confirm" else settings
         cause = f"\n  {training.reason.splitlines()[0][:300]}" if training.reason else ""
-        return f"{training.name:<9} {training.state:<8} {value:>7}  {settings if training.stage != 'confirm' else ''}{cause}"
+        return f"{training.name:<14} {training.state:<8} {value:>7}  {settings}".rstrip() + cause
 
     def _status(self) -> str:
         done, goal = len(self._seconds), self.study.goal

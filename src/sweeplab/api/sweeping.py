@@ -64,7 +64,7 @@ def sweep(
     config_dir: str | Path | Sequence[str | Path] | None = None,
     **overrides: Any,
 ) -> SweepResult:
-    """Run or resume a sweep: `sweep("textcnn", "sweep.trials=10", {"data.path": "reviews.csv"})`."""
+    """Run or resume a sweep: `sweep("textcnn", "sweep.trials=10", {"data.path": "a.csv"})`."""
     return run_sweep(arguments, overrides, as_folders(config_dir), time.monotonic())
 
 
@@ -162,7 +162,8 @@ def _say_how_to_resume(study: Study) -> None:
     for best in ranked(study)[:1]:
         settings = " ".join(f"{key}={spelled(value)}" for key, value in best.params.items())
         say(
-            f"Best so far: {best.name}, {study.goal.key} {study.goal.show(best.metrics[study.goal.key])}, {settings}"
+            f"Best so far: {best.name}, {study.goal.key} "
+            f"{study.goal.show(best.metrics[study.goal.key])}, {settings}"
         )
     say(f"Stopped. Run the same command again to resume {study.name}.")
 

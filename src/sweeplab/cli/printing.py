@@ -55,7 +55,10 @@ def show_metrics(metrics: dict[str, float]) -> None:
     rows = [[name, *(cell(f"{split}{name}") for split in splits)] for name in names]
     title = "Scores"
     if "model/best_epoch" in metrics:
-        title += f" at epoch {metrics['model/best_epoch']:.0f}, with {metrics['model/parameters']:,.0f} parameters"
+        title += (
+            f" at epoch {metrics['model/best_epoch']:.0f}, with "
+            f"{metrics['model/parameters']:,.0f} parameters"
+        )
     show_table(Table(title, ["", *(split.rstrip("/") for split in splits)], rows))
 
 

@@ -100,7 +100,8 @@ def _dry_run(args: Namespace) -> None:
     show_table(Table("Space", ["key", "values"], [list(row) for row in space.items()]))
     direction = "maximise" if plan.goal.maximize else "minimise"
     return show(
-        f"search:  {settings.trials or 'unlimited'} trials to {direction} {plan.goal.key}; sampler {settings.sampler}, pruner {settings.pruner}",
+        f"search:  {settings.trials or 'unlimited'} trials to {direction} {plan.goal.key}; sampler "
+        f"{settings.sampler}, pruner {settings.pruner}",
         f"workers: {workers}",
         f"study:   {folder.name}",
     )

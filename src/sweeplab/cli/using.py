@@ -79,9 +79,7 @@ def _file_and_reading(words: list[str]) -> tuple[Path | None, dict[str, Any]]:
         for word in words
         if word.startswith("data.") and "=" in word
     ]
-    files = [
-        user_path(word) for word in words if not (word.startswith("data.") and "=" in word)
-    ]
+    files = [user_path(word) for word in words if not (word.startswith("data.") and "=" in word)]
     reading = {key: value for key, _, value in settings}
     if len(files) > 1 or reading.keys() - {*_READING}:
         raise UsageError(

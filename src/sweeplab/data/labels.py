@@ -110,6 +110,7 @@ def _named(
         names = given or [shown[key] for key in keys]
     if len(set(names)) != len(keys) or len(names) != len(keys):
         raise UsageError(
-            f"data.labels should give one distinct name to each of {len(keys)} classes: {listing(keys)}."
+            f"data.labels should give one distinct name to each of {len(keys)} classes: "
+            f"{listing(keys)}."
         )
     return names

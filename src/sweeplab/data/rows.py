@@ -63,7 +63,7 @@ class Rows:
 
 
 def augmented(x: Tensor, flip: np.ndarray, shifts: np.ndarray) -> Tensor:
-    """Mirror the last axis of the rows in `flip`, and move each row by its `shifts` (rows, axes)."""
+    """Mirror the last axis of the rows in `flip`, and move each by `shifts` (rows, axes)."""
     rows, space = len(x), x.shape[2:]
     margin = int(np.abs(shifts).max(initial=0))
     x = F.pad(x, (margin, margin) * len(space), "replicate") if margin else x

@@ -84,7 +84,8 @@ class Splitter:
         held = np.repeat(taken, sizes)
         if not held.any():
             raise UsageError(
-                f"{len(rows)} rows with {len(ends)} distinct inputs are too few to split. Add rows, "
+                f"{len(rows)} rows with {len(ends)} distinct inputs are too few to "
+                "split. Add rows, "
                 "or give data.val_path and data.test_fraction=0."
             )
         return rows[held], rows[~held]

@@ -86,7 +86,7 @@ class Model:
             raise damaged(folder, f"{type(error).__name__}: {error}") from None
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
-        """`{prediction, probabilities}` for each text, row, array or image, or each row of a `Path`."""
+        """`{prediction, probabilities}` for each text, row, array or image, or row of a `Path`."""
         if isinstance(inputs, Path) and not self.encoder.state.get("pictures"):
             return [row for _, part in self.predict_file(inputs) for row in part.records()]
         return self.predict_values(inputs).records() if _any(inputs) else []

@@ -41,7 +41,7 @@ _METRICS: dict[str, dict[str, Metric]] = {
 
 
 def to_score(data: DataSpec, x: Tensor, outputs: Tensor) -> Tensor:
-    """What the metrics need of a batch: logits, values in the target's units, or two errors a row."""
+    """What the metrics need: logits, values in the target's units, or two errors a row."""
     outputs = outputs.detach()
     if data.task == "regression":
         return outputs.flatten().cpu().double() * data.target_scale + data.target_mean

@@ -29,17 +29,20 @@ class _Largest(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, Tensor, None, None]:
-        rows, weight = (tensor.detach().numpy() for tensor in ctx.saved_tensors)
-        learn = ctx.needs_input_grad[0]
-        grad_rows, grad_weight = text_kernels.largest_backward(
-            grad.contiguous().numpy(), ctx.places, *ctx.layout, rows, weight, learn
-        )
-        return (
-            torch.from_numpy(grad_rows) if learn else None,
-            torch.from_numpy(grad_weight),
-            None,
-            None,
-        )
+        rows, weight = (tensor.detach() for tensor in ctx.saved_tensors)
+        by_tap = text_kernels.winning_terms(grad.contiguous().numpy(), ctx.places, *ctx.layout)
+        grad_rows = None
+        if ctx.needs_input_grad[0]:
+            grad_rows = _times(text_kernels.transposed(*by_tap, len(rows)), weight.flatten(0, 1))
+        return grad_rows, _times(by_tap, rows).view_as(weight), None, None
+
+
+def _times(matrix: tuple[np.ndarray, ...], dense: Tensor) -> Tensor:
+    """A CSR matrix times a dense one. `embedding_bag` is torch's fastest way to it."""
+    offsets, columns, scales = map(torch.from_numpy, matrix)
+    return F.embedding_bag(
+        columns, dense, offsets, mode="sum", per_sample_weights=scales, include_last_offset=True
+    )
 
 
 class _Windows(torch.autograd.Function):

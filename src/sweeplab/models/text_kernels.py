@@ -22,11 +22,15 @@ _inlined = njit(inline="always")
 def _sum_window(
     terms: Array, text: Array, last: int, size: int, first_tap: int, total: Array
 ) -> None:
-    total[:] = 0
-    for position in range(max(0, last - size + 1), min(len(text), last + 1)):
-        term = terms[text[position], first_tap + size - 1 - last + position]
-        for channel in range(len(total)):
-            total[channel] += term[channel]
+    """The window must overlap the text."""
+    first, shift = max(0, last - size + 1), first_tap + size - 1 - last
+    term = terms[text[first], shift + first]
+    for c in range(len(total)):
+        total[c] = term[c]
+    for position in range(first + 1, min(len(text), last + 1)):
+        term = terms[text[position], shift + position]
+        for c in range(len(total)):
+            total[c] += term[c]
 
 
 @_compiled
@@ -41,29 +45,18 @@ def largest_windows(
     texts, channels = len(starts) - 1, terms.shape[2]
     values = np.zeros((texts, len(sizes), channels, k), terms.dtype)
     places = np.full(values.shape, -1, np.int32)
-    total = np.empty(channels, terms.dtype)
-    top, where = np.empty((k, channels), terms.dtype), np.empty((k, channels), np.int32)
-    here = np.empty(channels, np.int32)
+    # Whole vectors, so that the ranking has no scalar remainder.
+    lanes = -(-channels // 64) * 64
+    total = np.zeros(lanes, terms.dtype)
+    top, where = np.empty((k, lanes), terms.dtype), np.empty((k, lanes), np.int32)
     for index in range(texts):
         text, first_tap = tokens[starts[index] : starts[index + 1]], 0
         for kernel, size in enumerate(sizes):
-            top[:], where[:] = -np.inf, -1
+            top.fill(-np.inf)
+            where.fill(-1)
             for last in range(len(text) + size - 1 if len(text) else 0):
-                _sum_window(terms, text, last, size, first_tap, total)
-                here[:] = last
-                # Insertion into a ranked list, without branches, so that it vectorises.
-                for rank in range(k - 1, -1, -1):
-                    mine, at = top[rank], where[rank]
-                    for c in range(channels):
-                        wins = not total[c] <= mine[c]  # so a NaN gets through
-                        mine[c] = total[c] if wins else mine[c]
-                        at[c] = here[c] if wins else at[c]
-                    if rank:
-                        above, above_at = top[rank - 1], where[rank - 1]
-                        for c in range(channels):
-                            moves = total[c] > above[c]
-                            mine[c] = above[c] if moves else mine[c]
-                            at[c] = above_at[c] if moves else at[c]
+                _sum_window(terms, text, last, size, first_tap, total[:channels])
+                _rank(total, np.int32(last), top, where)
             for rank in range(k):
                 for c in range(channels):
                     if where[rank, c] >= 0:
@@ -76,60 +69,79 @@ def largest_windows(
     return values, places
 
 
+@_inlined
+def _rank(total: Array, last: int, top: Array, where: Array) -> None:
+    """Insertion into each channel's ranked list, without branches, so that it vectorises."""
+    for rank in range(len(top) - 1, -1, -1):
+        mine, at = top[rank], where[rank]
+        for c in range(len(total)):
+            wins = not total[c] <= mine[c]  # so a NaN gets through
+            mine[c], at[c] = (total[c], last) if wins else (mine[c], at[c])
+        if rank:
+            above, above_at = top[rank - 1], where[rank - 1]
+            for c in range(len(total)):
+                old, new = (mine[c], at[c]), (above[c], above_at[c])
+                mine[c], at[c] = new if total[c] > new[0] else old
+
+
 @_compiled
-def largest_backward(
-    grad: Array,  # as `places`
-    places: Array,
-    tokens: Array,
-    starts: Array,
-    sizes: Array,
-    rows: Array,  # (distinct tokens, width)
-    weight: Array,  # (taps, channels, width)
-    rows_learn: bool,
-) -> tuple[Array, Array]:
-    """Gradients of rows and weight, from the winning windows that have one."""
+def winning_terms(
+    grad: Array, places: Array, tokens: Array, starts: Array, sizes: Array
+) -> tuple[Array, Array, Array]:
+    """The gradient of terms as a sparse matrix (taps * channels, distinct tokens), in CSR form.
+
+    Only winning windows have entries, and ReLU and dropout remove many of those.
+    """
     texts, _, channels, k = grad.shape
-    width = rows.shape[1]
-    grad_rows, grad_weight = np.zeros_like(rows), np.zeros_like(weight)
-    scales = np.empty(texts * k, grad.dtype)
-    firsts, owners = np.empty(texts * k, np.int64), np.empty(texts * k, np.int64)
-    first_tap = 0
+    offsets = np.empty(sizes.sum() * channels + 1, np.int32)
+    columns = np.empty((len(offsets) - 1) * texts * k + 1, np.int32)
+    scales = np.empty(len(columns), grad.dtype)
+    count, row = 0, 0
     for kernel, size in enumerate(sizes):
-        for c in range(channels):
-            live = 0
-            for index in range(texts):
-                for slot in range(k):
-                    last = places[index, kernel, c, slot]
-                    scales[live], owners[live] = grad[index, kernel, c, slot], index
-                    firsts[live] = starts[index] + last - size + 1
-                    live += (scales[live] != 0) & (last >= 0)
-            for tap in range(size):
-                taps, grad_taps = weight[first_tap + tap, c], grad_weight[first_tap + tap, c]
-                for n in range(live):
-                    position, scale = firsts[n] + tap, scales[n]
-                    if starts[owners[n]] <= position < starts[owners[n] + 1]:
-                        row = rows[tokens[position]]
-                        for d in range(width):
-                            grad_taps[d] += scale * row[d]
-                        if rows_learn:
-                            grad_row = grad_rows[tokens[position]]
-                            for d in range(width):
-                                grad_row[d] += scale * taps[d]
-        first_tap += size
-    return grad_rows, grad_weight
+        for tap in range(size):
+            for c in range(channels):
+                offsets[row], row = count, row + 1
+                for index in range(texts if len(tokens) else 0):
+                    for slot in range(k):
+                        last, scale = places[index, kernel, c, slot], grad[index, kernel, c, slot]
+                        position = starts[index] + last - size + 1 + tap
+                        inside = (starts[index] <= position) & (position < starts[index + 1])
+                        columns[count], scales[count] = tokens[position * inside], scale
+                        count += inside & (scale != 0)
+    offsets[row] = count
+    return offsets, columns[:count], scales[:count]
+
+
+@_compiled
+def transposed(
+    offsets: Array, columns: Array, scales: Array, width: int
+) -> tuple[Array, Array, Array]:
+    """Of a CSR matrix, by a counting sort."""
+    ends = np.zeros(width + 2, np.int32)
+    for column in columns:
+        ends[column + 2] += 1
+    for column in range(width):
+        ends[column + 2] += ends[column + 1]
+    rows, moved = np.empty_like(columns), np.empty_like(scales)
+    for row in range(len(offsets) - 1):
+        for entry in range(offsets[row], offsets[row + 1]):
+            place = ends[columns[entry] + 1]
+            rows[place], moved[place] = row, scales[entry]
+            ends[columns[entry] + 1] = place + 1
+    return ends[:-1], rows, moved
 
 
 @_compiled
 def all_windows(terms: Array, tokens: Array, starts: Array, sizes: Array) -> Array:
     """Every sum: (windows, kernels, channels), with as many windows as the widest kernel has."""
     extra = sizes.max() - 1
-    sums = np.empty(
+    sums = np.zeros(
         (len(tokens) + extra * (len(starts) - 1), len(sizes), terms.shape[2]), terms.dtype
     )
     for index in range(len(starts) - 1):
         text, first_tap = tokens[starts[index] : starts[index + 1]], 0
         for kernel, size in enumerate(sizes):
-            for last in range(len(text) + extra):
+            for last in range(len(text) + size - 1 if len(text) else 0):
                 total = sums[starts[index] + index * extra + last, kernel]
                 _sum_window(terms, text, last, size, first_tap, total)
             first_tap += size

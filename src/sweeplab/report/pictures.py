@@ -29,6 +29,5 @@ def picture(values: Any, like: Any = None) -> Markup:
     pixels = (255 * (x.transpose(1, 2, 0) if len(x) == 3 else x[0])).astype(np.uint8)
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "png")
-    return Markup(
-        f'<img alt="an input" src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
-    )
+    content = base64.b64encode(file.getvalue()).decode()
+    return Markup(f'<img alt="an input" src="data:image/png;base64,{content}">')

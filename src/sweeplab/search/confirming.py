@@ -39,7 +39,7 @@ class Confirmation:
         self.seeds = [plan.config.seed + n + 1 for n in range(plan.config.sweep.confirm.seeds)]
 
     def run(self) -> tuple[list[Finalist], Finalist | None]:
-        """The finalists, best first, and the default config. Without scores they are unconfirmed."""
+        """The finalists, best first, and the default config. No scores means unconfirmed."""
         point, top = self.plan.space.default_point(), self.plan.config.sweep.confirm.top
         trials = [Finalist(t.name, t.params, t.params == point, t) for t in candidates(self.study)]
         default = next(

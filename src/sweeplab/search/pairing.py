@@ -15,7 +15,7 @@ _USUAL_MODEL = {"text": "textcnn", "table": "dnn", "image": "cnn", "array": "cnn
 def pair(
     composer: Composer, models: list[dict[str, Any]], kind_of: Callable[[DataConfig], str]
 ) -> dict[str, str]:
-    """The group options to add. `models` has the params of each model that the user chose, if any."""
+    """The group options to add. `models` has the params of each model that the user chose."""
     data = composer.config().data
     sections = [composer.values(params)["model"] for params in models]
     readable = [
@@ -35,7 +35,8 @@ def pair(
             if kind in composer.values({"model": name})["model"].get("reads", _KINDS)
         ]  # fmt: skip
         raise UsageError(
-            f"{listing(map(model_name, sections))} cannot read {kind} data. Use model={'|'.join(able)}, or data={'|'.join(readable)}."
+            f"{listing(map(model_name, sections))} cannot read {kind} data. Use "
+            f"model={'|'.join(able)}, or data={'|'.join(readable)}."
         )
     added = {"data": kind} if composer.choices().get("data") == "auto" else {}
     return added if models else added | {"model": _USUAL_MODEL[kind]}
@@ -72,5 +73,6 @@ def check_task(config: Config, data: DataSpec) -> None:
         or (loss.class_weights != "balanced" and len(loss.class_weights) != len(data.classes))
     ):
         raise UsageError(
-            f"loss.class_weights should be balanced, or one number for each class: {listing(data.classes) or 'there are none'}."
+            "loss.class_weights should be balanced, or one number for each class: "
+            f"{listing(data.classes) or 'there are none'}."
         )

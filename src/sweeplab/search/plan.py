@@ -57,7 +57,8 @@ class Plan:
         if self._ranges and not searching:
             key = next(iter(self._ranges))
             raise UsageError(
-                f"{key}={self._ranges[key]} has several values. Add -m to train each, or use `sweeplab sweep`."
+                f"{key}={self._ranges[key]} has several values. Add -m to train each, or use "
+                "`sweeplab sweep`."
             )
         self._pinned = {override.key_or_group for override in plain}
         groups = config_groups(config_dirs)
@@ -117,7 +118,8 @@ class Plan:
         space = Space(written | self._ranges, self.composer, optional - self._ranges.keys())
         if self.searching and not written and not self._ranges and not self.config.sweep.space:
             raise UsageError(
-                "There is nothing to search. Give sweep.space in the file, or a range such as model.dropout=0.2,0.5."
+                "There is nothing to search. Give sweep.space in the file, or a range such as "
+                "model.dropout=0.2,0.5."
             )
         return space
 

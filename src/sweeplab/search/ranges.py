@@ -39,8 +39,9 @@ class Numbers:
 
     def __str__(self) -> str:
         if self.step and not self.log:
-            return f"range({self.low}, {self.high + (1 if self.whole else self.step / 2):g}, {self.step})"
-        text = f"interval({self.low:g}, {self.high:g})"
+            stop = self.high + 1 if self.whole else round(self.high + self.step / 2, 12)
+            return f"range({self.low}, {stop}, {self.step})"
+        text = f"interval({self.low:.12g}, {self.high:.12g})"
         text = f"int({text})" if self.whole else text
         return f"tag(log, {text})" if self.log else text
 

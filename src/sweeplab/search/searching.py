@@ -118,7 +118,8 @@ class Search:
             return
         if failed := [t for t in self.study.trainings("search") if t.state == "failed"]:
             raise WorkFailed(
-                f"No trial worked: {len(failed)} failed. The cause of the first:\n{failed[0].reason}"
+                f"No trial worked: {len(failed)} failed. The cause of the "
+                f"first:\n{failed[0].reason}"
             )
         if skipped := self.study.journal.skipped:
             raise UsageError(

@@ -205,7 +205,8 @@ class Space:
 def _branches(key: str, value: Any) -> list[Branch]:
     if (key.partition(".")[0] in _FIXED and key not in _SEARCHABLE_DATA) or key in _PLACEMENT:
         raise UsageError(
-            f"{key} cannot be searched: all trials must be scored on the same rows and seeds, by the "
+            f"{key} cannot be searched: all trials must be scored on the same rows and "
+            "seeds, by the "
             "same workers. `sweeplab train -m` runs each value and picks no winner."
         )
     if not (isinstance(value, list) and any(isinstance(entry, dict) for entry in value)):

@@ -44,8 +44,12 @@ def _settings(study: Study, params: dict[str, Any]) -> list[str]:
 def leaderboard(study: Study, most: int | None = 10) -> Table:
     stage = "search" if study.header["kind"] == "sweep" else "train"
     rows = [
-        [training.name, study.goal.show(training.metrics[study.goal.key]), training.state]
-        + _settings(study, training.params)
+        [
+            training.name,
+            study.goal.show(training.metrics[study.goal.key]),
+            training.state,
+            *_settings(study, training.params),
+        ]
         for training in ranked(study, stage)[:most]
     ]
     counts = ", ".join(f"{n} {state}" for state, n in trial_counts(study, stage).items() if n)
@@ -58,8 +62,11 @@ def result_tables(study: Study) -> list[Table]:
     result, goal, tables = study.result or {}, study.goal, []
     if finalists := result.get("finalists"):
         rows = [
-            [entry["name"], f"{goal.show(entry['mean'])} ± {goal.show(entry['spread'])}"]
-            + _settings(study, entry["params"])
+            [
+                entry["name"],
+                f"{goal.show(entry['mean'])} ± {goal.show(entry['spread'])}",
+                *_settings(study, entry["params"]),
+            ]
             for entry in finalists
         ]
         columns = ["trial", f"{goal.key}, mean ± sd", *short_keys(list(study.header["space"]))]

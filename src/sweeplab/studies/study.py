@@ -114,7 +114,8 @@ def exclusive(folder: Path) -> Iterator[None]:
         lock.acquire(timeout=0.5)
     except Timeout:
         raise UsageError(
-            f"Another process is running {folder.name}. Watch it with `sweeplab status {folder.name}`."
+            f"Another process is running {folder.name}. Watch it with `sweeplab status "
+            f"{folder.name}`."
         ) from None
     try:
         yield

@@ -51,7 +51,8 @@ def caveats(study: Study) -> list[str]:
         lines.append(_ENDINGS[result["ending"]])
     if skipped := study.journal.skipped:
         lines.append(
-            f"{len(skipped)} settings were skipped, using no trial. The first: {skipped[0]['reason']}"
+            f"{len(skipped)} settings were skipped, using no trial. The first: "
+            f"{skipped[0]['reason']}"
         )
     if (times := study.journal.test_scorings) > 1:
         lines.append(

@@ -42,7 +42,7 @@ def key(name: str) -> str:
 
 
 def parameters(config: dict[str, Any], choices: dict[str, str]) -> dict[str, str]:
-    """Under their Hydra names. A list of numbers also gives its count and largest value, to plot."""
+    """Under their Hydra names. A list of numbers also gives its count and maximum, to plot."""
     found = dict(choices)
     for name, value in flattened(config).items():
         if name.removeprefix("model.") in MODEL_FACTS:

@@ -60,7 +60,8 @@ class Mirror:
                 )
                 if down or (patience and now - began > patience):
                     say(
-                        f"MLflow is behind{self._error}. Nothing is lost: the same command catches it up."
+                        f"MLflow is behind{self._error}. Nothing is lost: the same command "
+                        "catches it up."
                     )
                     return
         finally:

@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
+import pandas as pd
 
 
 class SweeplabModel(mlflow.pyfunc.PythonModel):
-    _skip_type_hint_validation = True  # the logged signature describes the input
-
     def load_context(self, context: Any) -> None:
         from sweeplab.inference.model import Model
 
         # Whoever loads an MLflow model has already chosen to run its code.
         self.model = Model(Path(context.artifacts["model"]), allow_code=True)
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    # With this hint MLflow goes by the logged signature, and passes lists and arrays too.
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> Any:
         predictions = self.model.predict_values(model_input)
         return predictions.frame() if predictions.errors is None else predictions.values
 

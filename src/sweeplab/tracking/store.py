@@ -31,9 +31,7 @@ def resolve_uri(given: str | None) -> str:
 
 
 def database_file(uri: str) -> Path | None:
-    return (
-        user_path(uri.removeprefix(_SQLITE)).resolve() if uri.startswith(_SQLITE) else None
-    )
+    return user_path(uri.removeprefix(_SQLITE)).resolve() if uri.startswith(_SQLITE) else None
 
 
 def is_server(uri: str) -> bool:
@@ -78,7 +76,8 @@ def connect(config: TrackingConfig) -> Store:
 
 def refusal(uri: str, error: Exception) -> UsageError:
     return UsageError(
-        f"MLflow at {uri} cannot be used: {str(error)[:500]}\nCheck tracking.uri and MLFLOW_TRACKING_URI."
+        f"MLflow at {uri} cannot be used: {str(error)[:500]}\nCheck tracking.uri and "
+        "MLFLOW_TRACKING_URI."
     )
 
 

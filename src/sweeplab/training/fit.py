@@ -24,11 +24,13 @@ from sweeplab.training.trainer import build_trainer
 
 def fit(job: Fit, seat: Seat, emit: Emit) -> Outcome:
     deadline = None if job.seconds is None else time.monotonic() + job.seconds
-    began = False
+    began, folds = False, len(job.data.folds) if job.cross_validate else 0
 
     def tell(event: Event) -> bool:
         nonlocal began
         repeated, began = began and isinstance(event, Began), True
+        if isinstance(event, Epoch) and "val/loss" in event.metrics:
+            event = replace(event, number=folds + event.number)  # the folds took the first steps
         unwanted = isinstance(event, Steps) and not job.show_steps
         return not (repeated or unwanted or seat.rank) and emit(event)
 
@@ -79,13 +81,9 @@ def _train(job: Fit, data: Prepared, seat: Seat, emit: Emit, deadline: float | N
     batches = DataModule(
         data, config.data.batch_size, config.seed, weights, config.data.flip, config.data.shift
     )
-    first = (
-        len(data.folds) if job.cross_validate and data == job.data else 0
-    )  # folds took the earlier steps
     supervisor = Supervisor(
-        network, spec, batches, job.goal, config.patience, config.seed,
-        lambda e: emit(replace(e, number=first + e.number) if isinstance(e, Epoch) else e), job.checkpoint,
-    )  # fmt: skip
+        network, spec, batches, job.goal, config.patience, config.seed, emit, job.checkpoint
+    )
     module = network if isinstance(network, pl.LightningModule) else Learner(network, config, spec)
     if own_steps and type(module).validation_step is pl.LightningModule.validation_step:
         module.validation_step = lambda *_: None  # type: ignore[method-assign]

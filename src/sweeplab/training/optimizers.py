@@ -84,7 +84,10 @@ def _per_row(value: Any) -> bool:
 
 
 def _put(table: Tensor, rows: Tensor, part: Tensor) -> None:
-    table.index_copy_(0, rows, part)
+    if table.is_cpu and table.dtype == torch.float32:
+        table.numpy()[rows.numpy()] = part.numpy()  # copies whole rows; torch goes by element
+    else:
+        table.index_copy_(0, rows, part)
 
 
 def _distinct(grad: Tensor) -> tuple[Tensor, Tensor]:

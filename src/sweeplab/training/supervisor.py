@@ -106,7 +106,10 @@ class Supervisor(pl.Callback):
         if bad := [
             k for k in ("train/loss", "val/loss", watched) if not math.isfinite(metrics.get(k, 0))
         ]:
-            self.ending = f"{bad[0]} is {metrics[bad[0]]} in epoch {self.epochs + 1}. Try a lower optimizer.lr."
+            self.ending = (
+                f"{bad[0]} is {metrics[bad[0]]} in epoch {self.epochs + 1}. Try a lower "
+                "optimizer.lr."
+            )
             trainer.should_stop = True
             return
         if not self.best or self._rank(metrics) > self._rank(self.best):

@@ -70,6 +70,8 @@ def main() -> None:
         outcome = execute(job, seat, emit)
         if not seat.rank or outcome.state == "failed":
             send(outgoing, outcome)
+        del outcome
+        gc.collect()  # a Trainer and its network refer to each other
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def relay(where: Place, sources: Sources, name: str, outbox_name: str) -> None:
             outbox.put([name, pickle.dumps(message)])
 
     threading.Thread(target=forward, daemon=True).start()
-    # Processes, and not this thread: torch's random state is global, and a crash must cost one trial.
+    # Not in this thread: torch's random state is global, and a crash must cost only one trial.
     group = Group(where, code, lambda _, message: messages.put(message))
     try:
         while (message := inbox.get(SILENCE_SECONDS)) != CLOSE:

@@ -35,7 +35,8 @@ def launched_seat(config: Config) -> Seat | None:
         return None
     if type(nodes) is not int or ranks % nodes or devices not in ("auto", -1, ranks // nodes):
         raise UsageError(
-            f"The launcher started {ranks} ranks, and trainer.num_nodes={nodes} × trainer.devices={devices} differs."
+            f"The launcher started {ranks} ranks, and trainer.num_nodes={nodes} × "
+            f"trainer.devices={devices} differs."
         )
     accelerator = str(config.trainer.get("accelerator", "auto"))
     here = place(
@@ -48,7 +49,7 @@ def launched_seat(config: Config) -> Seat | None:
 def start_workers(
     config: Config, request: Request, sources: Sources, here: bool = False
 ) -> Iterator[Workers]:
-    """With `here`, a single one-device worker is this process itself, which a debugger can follow."""
+    """With `here`, a lone one-device worker is this process, which a debugger can follow."""
     if config.sweep.cluster:
         from sweeplab.workers.cluster import ClusterPool
 

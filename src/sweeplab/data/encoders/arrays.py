@@ -93,7 +93,8 @@ def _stacked(inputs: pd.DataFrame, config: DataConfig) -> np.ndarray:
     shapes = {cell.shape for cell in cells}
     if len(shapes) > 1 or cells.iloc[0].dtype.kind not in "buif":
         raise UsageError(
-            f"The arrays of {cells.name} should hold numbers and share one shape: {sorted(shapes)[:4]}."
+            f"The arrays of {cells.name} should hold numbers and share one shape: "
+            f"{sorted(shapes)[:4]}."
         )
     return np.stack(list(cells))
 

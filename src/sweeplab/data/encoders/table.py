@@ -38,7 +38,8 @@ def column_types(inputs: pd.DataFrame, chosen: bool, notes: list[str]) -> dict[s
         notes.append(f"left out as IDs or names: {listing(identifiers)} (data.input keeps them)")
     if not types:
         raise UsageError(
-            f"Every input column looks like an ID: {listing(identifiers)}. For texts, use data=text."
+            f"Every input column looks like an ID: {listing(identifiers)}. For texts, "
+            "use data=text."
         )
     return types
 

@@ -56,6 +56,7 @@ def split_words(tokenizer: Tokenizer, whole_runs: bool) -> Tokenizer:
     """Lower-case words and single marks. Unspaced scripts come as characters, or as whole runs."""
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
     letter = rf"[\w&&[^{UNSPACED}]]"
-    pattern = rf"[{UNSPACED}]{'+' if whole_runs else ''}|{letter}+?(?=n't\b)|n't\b|'{letter}{{1,2}}\b|{letter}+|\S"
+    clitics = rf"{letter}+?(?=n't\b)|n't\b|'{letter}{{1,2}}\b"  # do + n't, it + 's
+    pattern = rf"[{UNSPACED}]{'+' if whole_runs else ''}|{clitics}|{letter}+|\S"
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
     return tokenizer

@@ -78,7 +78,7 @@ def _delimited(path: Path, config: DataConfig, notes: list[str]) -> Iterator[pa.
             query = f"select SkipRows, len(Columns), Prompt from sniff_csv({options})"
             skipped, width, dialect = database.execute(query, values).fetchall()[0]
             _check_shape(path, copy, skipped, width, notes)
-            for batch in database.execute(dialect).to_arrow_reader(PART_ROWS):
+            for batch in database.sql(dialect).to_arrow_reader(PART_ROWS):
                 yield pa.table(batch.columns, [f"{POSITIONAL}{n}" for n in range(width)])
         except duckdb.Error as error:
             cause = " ".join(str(error).replace(str(copy), path.name).splitlines()[:3])[:400]

@@ -1,6 +1,5 @@
 """What `embeddings.source` means."""
 
-
 import pyarrow as pa
 
 from sweeplab.config.schema import EmbeddingsConfig

@@ -75,7 +75,8 @@ class ContextEncoder:
         size, free = 2 * shape[0] * shape[1], shutil.disk_usage(folder).free
         if size > 0.9 * free:
             raise UsageError(
-                f"The token states need {size / 1e9:.1f} GB in {folder}, and {free / 1e9:.1f} GB is "
+                f"The token states need {size / 1e9:.1f} GB in {folder}, and "
+                f"{free / 1e9:.1f} GB is "
                 "free. Lower data.max_length, or set SWEEPLAB_CACHE to a larger disk."
             )
         if torch.cuda.is_available():
@@ -86,5 +87,6 @@ class ContextEncoder:
         tokens = self.states(probe).size / self.width
         seconds = (time.perf_counter() - began) * shape[0] / tokens
         say(
-            f"Encoding {shape[0]:,} tokens, once: about {seconds:,.0f} s and {size / 1e6:,.0f} MB of cache."
+            f"Encoding {shape[0]:,} tokens, once: about {seconds:,.0f} s and {size / 1e6:,.0f} "
+            "MB of cache."
         )

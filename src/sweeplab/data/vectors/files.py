@@ -58,7 +58,8 @@ class FileVectors(Vectors):
             return split_words(Tokenizer(models.WordLevel(vocabulary, UNKNOWN_TOKEN)), False)
         everything = self._segmenter([*words, *chinese])
         used = [
-            str(everything.id_to_token(index)) for index in np.unique(tokenise(everything, texts)[0])
+            str(everything.id_to_token(index))
+            for index in np.unique(tokenise(everything, texts)[0])
         ]
         return self._segmenter([*words, *used])
 
