@@ -20,8 +20,10 @@ $(READY): pyproject.toml constraints.txt
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[cluster,dev]" >&2
 	@touch $@
 
+# The words bypass the shell, which would trip over interval(0,1), [1,2] or 评论(1).csv.
+sweep: export WORDS = sweep $(SWEEP) $(ARGS)
 sweep: $(READY) ## run a sweep: [SWEEP=cnn] [ARGS="data.path=reviews.csv"]
-	@$(BIN)/sweeplab sweep $(SWEEP) $(ARGS)
+	@exec $(BIN)/python -P -c "import os, shlex, sys; sys.argv[1:] = shlex.split(os.environ['WORDS']); import sweeplab.__main__"
 
 ui: $(READY) ## open the MLflow dashboard: [ARGS="--port 5001"]
 	@$(BIN)/sweeplab ui $(ARGS)

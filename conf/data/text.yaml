@@ -6,6 +6,8 @@ defaults:
 data:
   kind: text
   batch_size: 50
+loss:
+  label_smoothing: 0.1
 trainer:
   max_epochs: 6
 patience: 3

@@ -1,11 +1,11 @@
 _target_: sweeplab.models.TextCNN
 reads: [text]
 kernel_sizes: [1, 2, 3]
-channels: 150
+channels: 200
 embedding_mode: ${if_vectors:${embeddings.source},non-static,rand}
 pooling: max
 k: 3 # for k-max pooling
 activation: relu
-dropout: 0.5
+dropout: 0.4
 word_dropout: 0.1
 max_norm: null # Kim used 3

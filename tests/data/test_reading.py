@@ -107,6 +107,12 @@ def test_a_folder_in_the_hubs_layout_with_hidden_test_labels(card):
     assert "have no labels" in " ".join(data.meta["notes"])
 
 
+def test_positions_are_not_mistaken_for_the_labels_of_a_first_row():
+    samples.reviews(40, labels=(0, 1)).to_csv("rows.csv", index=False, header=False)
+    data = prepared("rows.csv", "data.input=0", "data.target=1")
+    assert (data.spec.classes, sum(data.meta["rows"].values())) == (("0", "1"), 40)
+
+
 def test_texts_and_labels_stay_as_typed():
     texts = ["NA", "null", "007", "None", 'a "stray quote', "1e3"] + [
         f"plain text number {n}" for n in range(34)

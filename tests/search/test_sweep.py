@@ -43,7 +43,7 @@ def test_a_sweep_from_search_to_hand_over(cli, reviews, encoder, store):
         "non-static",
         "multichannel",
     }
-    assert study.trainings()[0].params["model.channels"] == 150  # the default config goes first
+    assert study.trainings()[0].params["model.channels"] == 200  # the default config goes first
 
     key = "val/accuracy"
     by_table = sorted(searched, key=lambda run: (-run.data.metrics[key], run.info.run_name))

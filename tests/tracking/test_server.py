@@ -52,6 +52,7 @@ def test_an_outage_loses_no_metric_and_credentials_stay_out(server, reviews):
             wait_for(lambda: list(Path().glob("outputs/*/result.json")))  # training went on
             front.refusal = 0
             out, error = process.communicate(timeout=120)
+    assert "MLflow is behind" not in error, error[-600:]
     client = open_client(f"http://127.0.0.1:{server}")
     trials = all_runs(client, "search")
     logged = sum(len(client.get_metric_history(t.info.run_id, "val/loss")) - 1 for t in trials)
@@ -143,4 +144,4 @@ def test_the_cli_python_and_a_real_server_agree(kind, store, workdir):
             served = json.load(answer)["predictions"]
     for ours, theirs in zip(expected, served, strict=True):
         chances = {f"probability_{name}": p for name, p in (ours["probabilities"] or {}).items()}
-        assert theirs == pytest.approx({"prediction": ours["prediction"]} | chances, rel=1e-5)
+        assert theirs == pytest.approx({"prediction": ours["prediction"]} | chances)

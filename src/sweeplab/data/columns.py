@@ -145,10 +145,11 @@ def _is_prose(cells: pd.Series) -> bool:
 
 def _find(name: str, sample: pd.DataFrame, source: str, key: str) -> str:
     columns = list(sample.columns)
+    # Position first: until the header is settled, a "name" may be a label such as 0.
+    if re.fullmatch(r"-?(0|[1-9]\d*)", name) and -len(columns) <= int(name) < len(columns):
+        return columns[int(name)]
     if found := [c for c in columns if c == name] or [c for c in columns if fold(c) == fold(name)]:
         return found[0]
-    if re.fullmatch(r"-?\d+", name) and -len(columns) <= int(name) < len(columns):
-        return columns[int(name)]
     raise UsageError(
         f"data.{key}={name} is not a column of {source}.\n"
         f"Columns: {listing(columns)}.{suggestion(name, columns, f'data.{key}=')}"

@@ -12,6 +12,7 @@ from sweeplab.data.cells import below_titles, filled, is_text, to_frame
 from sweeplab.data.columns import Layout, lay_out
 from sweeplab.data.labels import Labels, are_hidden
 from sweeplab.data.sources.embedded import read_embedded
+from sweeplab.data.sources.folders import FILE_COLUMN
 from sweeplab.data.sources.locate import as_dataset, read_source
 from sweeplab.errors import UsageError, listing
 
@@ -59,7 +60,9 @@ def load_examples(config: DataConfig, labelled: bool) -> Examples:
         labels = Labels.learn(body[layout.target][~_repeats_header(body, layout)], config)
     else:
         layout, labels = replace(layout, target=None), Labels("reconstruction")
-    if unused := [name for name in layout.columns if name not in (*layout.inputs, layout.target)]:
+    if unused := [
+        name for name in layout.columns if name not in (*layout.inputs, layout.target, FILE_COLUMN)
+    ]:
         notes.append(f"columns not used: {listing(unused)}")
     pictures = any(isinstance(cell, dict) for cell in body[layout.inputs[0]].head(100))
     parts = {"train": usable_rows(body, source, layout, labels, config, notes)}

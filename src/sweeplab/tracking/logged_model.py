@@ -35,7 +35,7 @@ def log_model(store: Store, run_id: str, folder: Path) -> None:
         code = shutil.copytree(
             package,
             Path(scratch, "sweeplab"),
-            ignore=shutil.ignore_patterns("__pycache__", "bundled"),
+            ignore=shutil.ignore_patterns("__pycache__", "bundled", "py.typed"),
         )
         mlflow.pyfunc.save_model(
             str(Path(scratch, "model")),

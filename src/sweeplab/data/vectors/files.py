@@ -25,7 +25,6 @@ from sweeplab.storage import cached_folder, content_digest
 
 FORMAT = 1
 _COMMONEST, _MAX_WIDTH = 50_000, 4096
-_FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _CHINESE_WORD = re.compile("[\u3040-\u9fff]{2,}")
 
 
@@ -133,12 +132,10 @@ def _open(path: Path) -> Any:
 
 def _entries(file: IO[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
     first = file.readline(200_000).removeprefix(b"\xef\xbb\xbf")
-    if first.startswith(_FASTTEXT_MAGIC) or b"\0" in first:
-        raise ValueError("it is a model in a program's own format")
     counted = re.fullmatch(rb"(\d+) (\d+)\s*", first)
     width = int(counted[2]) if counted else len(first.split()) - 1
     if not 0 < width <= _MAX_WIDTH:
-        raise ValueError(f"vectors should be 1 to {_MAX_WIDTH} wide")
+        raise ValueError(f"it does not start like a file of vectors 1 to {_MAX_WIDTH} wide")
     first = file.readline() if counted else first
     if re.fullmatch(rb"\S+(?:\s+[-+.\deE]+){%d}\s*" % width, first):
         for line in filter(bytes.strip, chain([first], file)):
