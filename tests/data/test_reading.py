@@ -48,6 +48,7 @@ UNTIDY = {
     "blank rows": lambda rows: write(
         rows.to_csv(index=False).replace("\n", "\n\n", 5) + "," * (rows.shape[1] - 1)
     ),
+    "a line of spaces": lambda rows: write(rows.to_csv(index=False).replace("\n", "\n  \n", 3)),
     "upper-case header": lambda rows: write(rows.rename(columns=str.upper).to_csv(index=False)),
     "row numbers": lambda rows: write(rows.to_csv()),
     "decimal commas": lambda rows: write(rows.to_csv(index=False, sep=";", decimal=",")),
@@ -130,6 +131,7 @@ def test_texts_and_labels_stay_as_typed():
     ("labels", "overrides", "classes"),
     [
         (["Spam", "Spam", " spam ", "HAM", "ham", "ham"], [], ("ham", "Spam")),
+        (["café", "café", "cafe\u0301", "a b", "a b", "ａ\u00a0b"], [], ("a b", "café")),
         (["1", "1.0", "0", "10"], [], ("0", "1", "10")),
         (["1", "0"], ["data.labels=[差,好]"], ("差", "好")),
         (["1", "2"], ["data.labels={2:sport}"], ("1", "sport")),
@@ -176,6 +178,15 @@ def test_dates_in_any_spelling(spelling):
     assert_same(prepared("other.csv"), prepared("clean.csv"))
 
 
+def test_a_workbook_with_notes_and_units():
+    samples.houses().to_csv("clean.csv", index=False)
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"Read me": ["Prices", "of 2024"]}).to_excel(book, sheet_name="Notes")
+        rows = samples.houses()
+        rows.assign(area=rows.area.map("{} sqm".format)).to_excel(book, index=False)
+    assert_same(prepared("book.xlsx"), prepared("clean.csv"))
+
+
 def test_a_folder_of_photos_of_mixed_sizes_with_strays():
     samples.photos("photos")
     Path("photos/notes.docx").write_text("stray")
@@ -220,6 +231,8 @@ def test_the_channel_axis_of_arrays(shape, expected):
     [
         (samples.reviews().assign(label="good"), [], "only the class good"),
         (samples.reviews(), ["data.target=lable"], "Did you mean data.target=label"),
+        (samples.reviews(), ["data.path="], "at least 1 character"),
+        (samples.reviews().assign(label=""), [], "label is empty in every row"),
         (samples.reviews().head(0), [], "no rows"),
         (samples.houses().rename(columns={"target": "price"}), [], "data.target=price"),
         (

@@ -18,7 +18,7 @@ from sweeplab.inference.output import Parts, write_csv, write_json_lines
 from sweeplab.storage import user_path
 from sweeplab.terminal import say
 
-_READING = ("encoding", "separator", "header", "decimal", "day_first")
+_READING = ("encoding", "separator", "header", "decimal", "day_first", "name")
 _WRITERS = {".csv": write_csv, ".jsonl": write_json_lines, ".ndjson": write_json_lines}
 
 

@@ -12,6 +12,7 @@ MAX_TOKENS, MAX_IMAGE_SIDE = 20_000, 1024
 MODEL_FACTS = ("reads", "reconstructs")  # keys of a model's YAML that are not its arguments
 
 Auto = Literal["auto"]
+Filled = Annotated[str, Field(min_length=1)]  # an unset shell variable must not mean "default"
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
@@ -33,9 +34,9 @@ class Section(BaseModel):
 
 class DataConfig(Section):
     kind: Literal["auto", "text", "table", "image", "array"] = "auto"
-    path: str | None = None
-    val_path: str | None = None
-    test_path: str | None = None
+    path: Filled | None = None
+    val_path: Filled | None = None
+    test_path: Filled | None = None
     name: str | None = None
     revision: str | None = None
     input: str | list[str] = "auto"
@@ -60,7 +61,7 @@ class DataConfig(Section):
 
 
 class EmbeddingsConfig(Section):
-    source: str | None
+    source: Filled | None
     revision: str | None = None
     dim: Annotated[Count, Field(le=4096)] = 300
 

@@ -42,7 +42,13 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
 
 
 def _text(chunks: pa.ChunkedArray) -> pd.Series:
-    return pd.Series(chunks.cast(pa.large_string()).fill_null(""), dtype=TEXT)
+    return normalised(pd.Series(chunks.cast(pa.large_string()).fill_null(""), dtype=TEXT), "NFC")
+
+
+def normalised(cells: pd.Series, form: str) -> pd.Series:
+    """NFC joins accents that macOS saves apart. NFKC also makes full-width `１` a plain `1`."""
+    other = ~np.asarray(compute.string_is_ascii(pa.array(cells, pa.large_string())))
+    return cells.mask(other, cells[other].str.normalize(form)) if other.any() else cells
 
 
 def _images(chunks: pa.ChunkedArray) -> pd.Series:

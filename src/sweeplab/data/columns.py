@@ -172,7 +172,8 @@ def _target(sample: pd.DataFrame, source: str, config: DataConfig, labelled: boo
     taken = _named_inputs(sample, source, config) if config.input != "auto" else []
     shares = filled(sample).mean()
     free = [n for n in sample.columns if is_text(sample[n]) and shares[n] > 0 and n not in taken]
-    candidates = [name for name in free if fold(name) in _TARGET_NAMES]
+    candidates = [n for n in sample.columns if fold(n) in _TARGET_NAMES and n not in taken]
+    candidates = [name for name in candidates if is_text(sample[name])]
     if not labelled:
         return candidates[0] if candidates else None
     if not candidates and config.kind != "table":
@@ -232,6 +233,8 @@ def _inputs(sample: pd.DataFrame, source: str, config: DataConfig, target: str |
         inputs = [
             name for name in free if name not in blobs and filled(sample[[name]]).any(axis=None)
         ]
+    if not filled(sample[free]).any(axis=None):
+        raise UsageError(f"{source} has nothing to learn from beside its target {target}.")
     if target in inputs:
         raise UsageError(f"The target {target} cannot also be in data.input.")
     wants_blobs = config.kind == "image" or (config.kind == "array" and bool(blobs))

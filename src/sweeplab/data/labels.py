@@ -8,6 +8,7 @@ import pandas as pd
 
 from sweeplab.config.schema import DataConfig
 from sweeplab.data import numbers
+from sweeplab.data.cells import normalised
 from sweeplab.errors import UsageError, listing
 from sweeplab.spec import Task
 
@@ -22,7 +23,7 @@ def spelling(cells: pd.Series) -> pd.Series:
 
 def class_keys(cells: pd.Series) -> pd.Series:
     """Equal for the labels of one class."""
-    return spelling(cells).str.lower()
+    return spelling(normalised(cells, "NFKC")).str.lower()
 
 
 def are_hidden(cells: pd.Series) -> bool:
@@ -62,10 +63,12 @@ class Labels:
         )
         spelled = pd.Series(spelled.index[spelled.index != ""], dtype=cells.dtype)
         # Each class is shown in its commonest spelling.
-        shown = dict(zip(spelled.str.lower()[::-1], spelled[::-1], strict=True))
+        shown = dict(zip(class_keys(spelled)[::-1], spelled[::-1], strict=True))
         keys = sorted(
             shown, key=lambda key: (int(key) if re.fullmatch(r"-?\d+", key) else np.inf, key)
         )
+        if not keys:
+            raise UsageError(f"The target {cells.name} is empty in every row.")
         if len(keys) < 2:
             raise UsageError(
                 f"The target {cells.name} has only the class {listing(shown.values())}; "

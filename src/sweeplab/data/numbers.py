@@ -1,9 +1,12 @@
 """Numbers and dates as people spell them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from sweeplab.config.schema import DataConfig
+from sweeplab.data.cells import normalised
 from sweeplab.errors import UsageError
 
 GAPS = ["", "na", "n/a", "n.a.", "nan", "null", "none", "?", "-", "--", "—", ".", "#n/a", "missing"]
@@ -23,12 +26,16 @@ _WORDED_DATE = (
 
 def tidy(cells: pd.Series) -> pd.Series:
     """Trimmed and in lower case, with every marker of a gap as ""."""
-    cells = cells.str.strip().str.lower()
+    cells = normalised(cells, "NFKC").str.strip().str.lower()
     return cells.mask(cells.isin(GAPS), "")
 
 
 def _bare(cells: pd.Series) -> pd.Series:
     cells = tidy(cells).str.replace(_DECORATION, "", regex=True).str.replace("−", "-")
+    filled = cells[cells != ""]
+    unit = re.fullmatch(r"[-+\d.,]*\d([^\W\d]{1,8})", filled.iloc[0]) if len(filled) else None
+    if unit and filled.str.endswith(unit[1]).all():  # such as 40.6 mm, in every cell
+        cells = cells.str.removesuffix(unit[1])
     return cells.str.replace(r"^\((.+)\)$", r"-\1", regex=True)  # an accountant's minus
 
 
@@ -44,7 +51,7 @@ def number_share(cells: pd.Series) -> float:
 
 
 def decimal_mark(columns: list[pd.Series], config: DataConfig) -> str | None:
-    """The mark that some cell proves a file to use, such as the comma of 7,25."""
+    """The mark that some cell proves a file to use, such as the comma of 7,25; or "both"."""
     if config.decimal != "auto":
         return config.decimal
     proved = set()
@@ -53,7 +60,7 @@ def decimal_mark(columns: list[pd.Series], config: DataConfig) -> str | None:
         point, comma = _fits(bare, "point").all(), _fits(bare, "comma").all()
         if point != comma:
             proved.add("point" if point else "comma")
-    return proved.pop() if len(proved) == 1 else None
+    return "both" if len(proved) == 2 else next(iter(proved), None)
 
 
 def to_numbers(cells: pd.Series, mark: str | None) -> np.ndarray:
@@ -66,10 +73,10 @@ def to_numbers(cells: pd.Series, mark: str | None) -> np.ndarray:
             f"The number column {cells.name} holds {cells[~good].iloc[0][:60]!r} in row "
             f"{good.idxmin() + 1}. Mend or empty that cell, or leave the column out of data.input."
         )
-    commas = bare[bare.str.contains(",", regex=False)]
-    if len(fitting) == 2 and mark is None and len(commas):
+    unclear = bare[bare.str.contains("[.,]" if mark == "both" else ",")]
+    if len(fitting) == 2 and mark not in _SPELLINGS and len(unclear):
         raise UsageError(
-            f"In the column {cells.name}, {commas.iloc[0]} has a decimal comma or a thousands "
+            f"In the column {cells.name}, {unclear.iloc[0]} has a decimal mark or a thousands "
             "separator. Say which with data.decimal=comma or data.decimal=point."
         )
     if (fitting[0] if len(fitting) == 1 else mark) == "comma":

@@ -1,6 +1,7 @@
 """The report's plots, as inline SVG. Text stays text, so the browser's fonts draw any script."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,7 +50,7 @@ def _axes(label: str, height: float = 2.9, width: float = 4.9) -> Any:
 def _scored(label: str, goal: Goal) -> Any:
     axes = _axes(label)
     axes.set_ylabel(goal.key)
-    axes.yaxis.set_major_locator(MaxNLocator(5))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     percent = goal.show(0).endswith("%")
     axes.yaxis.set_major_formatter(
         FuncFormatter(lambda value, _: f"{100 * value:.4g}%" if percent else _brief(value))
@@ -109,7 +110,8 @@ def by_setting(key: str, trials: list[Training], goal: Goal, log: bool) -> Marku
         elif len(set(values)) <= 8 and all(type(value) is int for value in values):
             axes.set_xticks(sorted(set(values)))
         return _svg(axes)
-    names = sorted({short(value) for value in values})
+    order = sorted(values, key=lambda value: re.sub(r"\d+", lambda n: n[0].zfill(9), short(value)))
+    names = list(dict.fromkeys(map(short, order)))
     jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(values))
     _dots(axes, [names.index(short(value)) for value in values] + jitter, trials, goal)
     crowded = max(map(len, names)) * len(names) > 56

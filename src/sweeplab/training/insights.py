@@ -1,5 +1,6 @@
 """What the report shows about the winner. All of it comes from training and validation rows."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -72,6 +73,8 @@ def _phrases(network: TextCNN, data: Prepared) -> list[list[str]]:
     sizes, channels = network.convolution.sizes, network.convolution.bias.shape[1]
     weight = network.output.weight.view(data.spec.outputs, len(sizes), channels, -1).sum(3)
     weight = weight - weight.mean(0)
+    pieces = encoder.tokenizer.get_vocab().items()
+    inside_words = {int(encoder.token_ids[i]) for token, i in pieces if token.startswith("##")}
     totals: dict[int, dict[tuple[int, ...], list[float]]] = defaultdict(lambda: defaultdict(list))
     for batch in inputs.in_batches(rows):
         x, classes = inputs.take(batch), targets[batch].tolist()
@@ -82,7 +85,12 @@ def _phrases(network: TextCNN, data: Prepared) -> list[list[str]]:
         best, lasts = (part.tolist() for part in added.max(2))
         for ids, label, amounts, ends in zip(x.tolist(), classes, best, lasts, strict=True):
             for size, amount, last in zip(sizes.tolist(), amounts, ends, strict=True):
-                window = tuple(i for i in ids[max(0, last - size + 1) : last + 1] if i > UNKNOWN)
+                first, end = max(0, last - size + 1), last + 1
+                while 0 < first < len(ids) and ids[first] in inside_words:
+                    first -= 1
+                while end < len(ids) and ids[end] in inside_words:
+                    end += 1
+                window = tuple(i for i in ids[first:end] if i > UNKNOWN)
                 totals[label][window].append(amount)
     source_ids = {ours: theirs for theirs, ours in enumerate(encoder.token_ids.tolist())}
     return [
@@ -99,7 +107,9 @@ def _strongest(
     phrases: list[str] = []
     for window in ranked[: 20 * _PHRASES]:
         text = tokenizer.decode([source_ids[i] for i in window]).strip()
-        whole = any(c.isalnum() for c in text) and not text.startswith("##")
-        if whole and not any(text in other or other in text for other in phrases):
+        text = re.sub("(?<=[\u3040-\u9fff]) (?=[\u3040-\u9fff])", "", text)
+        if any(c.isalnum() for c in text) and not any(
+            text in other or other in text for other in phrases
+        ):
             phrases.append(text)
     return phrases[:_PHRASES]

@@ -7,7 +7,6 @@ header, if there is one, as their first row. Every cell stays the text that was 
 import datetime
 import itertools
 import json
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -35,7 +34,7 @@ def read_parts(path: Path, config: DataConfig, notes: list[str]) -> Iterator[pa.
     if suffix == ".parquet":
         return _parquet(path)
     if suffix in SPREADSHEETS:
-        return _spreadsheet(path)
+        return _spreadsheet(path, config.name, notes)
     if suffix in (".json", *JSON_LINES):
         return _json(path, config)
     return _delimited(path, config, notes)
@@ -73,7 +72,7 @@ def _delimited(path: Path, config: DataConfig, notes: list[str]) -> Iterator[pa.
             open_text(path, config.encoding) as text,
             copy.open("w", encoding="utf-8", newline="") as out,
         ):
-            shutil.copyfileobj(text, out)
+            out.writelines(line if line.strip(" \n") else "\n" for line in text)
         try:
             query = f"select SkipRows, len(Columns), Prompt from sniff_csv({options})"
             skipped, width, dialect = database.execute(query, values).fetchall()[0]
@@ -112,7 +111,7 @@ def _parquet(path: Path) -> Iterator[pa.Table]:
         raise UsageError(f"{path} cannot be read as Parquet: {error}") from None
 
 
-def _spreadsheet(path: Path) -> Iterator[pa.Table]:
+def _spreadsheet(path: Path, wanted: str | None, notes: list[str]) -> Iterator[pa.Table]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -120,12 +119,16 @@ def _spreadsheet(path: Path) -> Iterator[pa.Table]:
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except CalamineError as error:
         raise UsageError(f"{path} cannot be read as a spreadsheet: {error}") from None
-    filled = {name: sheet for name, sheet in sheets.items() if sheet.height > 1}
-    if len(filled) != 1:
-        raise UsageError(
-            f"{path} should have rows on one sheet, and has them on: {listing(filled) or 'none'}."
-        )
-    columns = zip(*filled.popitem()[1].to_python(), strict=True)
+    # A sheet of notes is far smaller than the data. Two of a size are a real choice.
+    tallest = max(sheet.height for sheet in sheets.values())
+    large = [name for name, sheet in sheets.items() if sheet.height > tallest / 10]
+    if not large:
+        raise UsageError(f"{path} is empty.")
+    if (name := wanted or (large[0] if len(large) == 1 else "")) not in sheets:
+        raise UsageError(f"{path} has the sheets {listing(sheets)}. Choose one with data.name.")
+    if len(sheets) > 1:
+        notes.append(f"{path.name}: read the sheet {name}")
+    columns = zip(*sheets[name].to_python(), strict=True)
     yield pa.table(
         {f"{POSITIONAL}{n}": list(map(_typed, cells)) for n, cells in enumerate(columns)}
     )
