@@ -100,11 +100,12 @@ def scale(bench: Bench) -> None:
 
 
 _READ_VECTORS = """
-import json, resource, sys, time
+import json, re, sys, time
 from pathlib import Path
 import pyarrow as pa
 from sweeplab.data.vectors.files import FileVectors
-def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+def peak():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 texts = pa.array(Path(sys.argv[2]).read_text("utf-8").splitlines())
 before, began = peak(), time.perf_counter()
 source = FileVectors(Path(sys.argv[1]))

@@ -98,6 +98,12 @@ def test_frozen_vectors_stay_unchanged(mode, rows):
         assert not np.allclose(model.words.table.weight.detach(), before[:10])
 
 
+def test_a_batch_shared_among_threads_equals_its_parts():
+    torch.manual_seed(0)
+    model, x = TextCNN(SPEC, [2, 3], 4, "static"), torch.randint(1, 14, (2001, 12))
+    torch.testing.assert_close(model(x), torch.cat([model(part) for part in x.split(100)]))
+
+
 def test_max_norm_limits_each_class_vector():
     model = TextCNN(SPEC, [1], 2, "rand", max_norm=3)
     model.output.weight.data = torch.tensor([[6.0, 8], [1, 1], [0, -5]])

@@ -97,6 +97,13 @@ def test_each_optimizer_learns_with_clipping_and_accumulation(optimizer, reviews
     )
 
 
+@pytest.mark.parametrize("precision", ["bf16-mixed", "64-true"])
+@pytest.mark.parametrize("model", ["model.pooling=max", "model.pooling=mean", "model=dnn"])
+def test_other_precisions(reviews, precision, model):
+    result = sweeplab.train(reviews, model, f"trainer.precision={precision}", "optimizer.lr=0.02")
+    assert sweeplab.load(result.model).evaluate("reviews.csv")["metrics"]["accuracy"] > 0.75
+
+
 def test_the_same_seed_gives_the_same_weights(reviews):
     first, again, other = (weights_of(sweeplab.train(reviews, seed=seed)) for seed in (0, 0, 1))
     torch.testing.assert_close(first, again, atol=0, rtol=0)

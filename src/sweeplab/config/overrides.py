@@ -42,6 +42,7 @@ def parse(text: str) -> Override:
 def read_override(text: str) -> Override:
     """Parse what a user typed."""
     key, equals, value = text.partition("=")
+    key = re.sub(r"^\+*sweep\.space\.", "", key)  # a range is written under its own key
     name = key.lstrip("+~")
     if re.match(r"hydra[./]", name):
         advice = _HYDRA_EQUIVALENTS.get(re.split("[./]", name)[1], "results go to outputs/")

@@ -38,13 +38,16 @@ class Rows:
         x = self.x.index_select(0, torch.from_numpy(rows).to(self.x.device)).float()
         return x.sub_(self.scaling[0]).div_(self.scaling[1]) if self.scaling else x
 
-    def in_batches(self, rows: np.ndarray) -> list[np.ndarray]:
-        """For evaluation: batches as large as is quick, whatever `data.batch_size` is."""
+    def in_batches(self, rows: np.ndarray, packed: bool = False) -> list[np.ndarray]:
+        """For evaluation: batches as large as is quick, whatever `data.batch_size` is.
+
+        A `packed` network works once for each distinct token, so it gains from far larger ones.
+        """
         if self.starts is None:
             size = EVALUATION_VALUES // 4 // self.x[0].numel()
         else:
             longest = int((self.starts[rows + 1] - self.starts[rows]).max(initial=1))
-            size = EVALUATION_VALUES // (longest * (8 if self.x.dim() == 1 else 32))
+            size = EVALUATION_VALUES // (longest * (32 if self.x.dim() > 1 else 1 if packed else 8))
         size = min(max(size, 8), 4096)
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 

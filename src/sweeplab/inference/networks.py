@@ -66,7 +66,8 @@ def run_network(
     network: nn.Module, rows: Rows, numbers: np.ndarray
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Inputs and outputs, a batch at a time."""
-    for batch in rows.in_batches(numbers):
+    packed = isinstance(network, models.TextCNN) and bool(network.convolution.k)
+    for batch in rows.in_batches(numbers, packed):
         with torch.no_grad():
             x = rows.take(batch)
             result = x, network(x)

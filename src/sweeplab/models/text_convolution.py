@@ -1,6 +1,8 @@
 """Parallel convolutions over time with their pooling: a packed path and a dense one."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from sweeplab.models.arguments import ACTIVATIONS, Activation
 from sweeplab.models.matmul import Product, product
 from sweeplab.models.words import Packed
 
+_TOKENS_A_THREAD = 8000
+
 
 class _Largest(torch.autograd.Function):
     """Only the winning windows have a gradient, so the backward pass visits those alone."""
@@ -22,7 +26,7 @@ class _Largest(torch.autograd.Function):
         ctx: Any, rows: Tensor, weight: Tensor, layout: tuple[np.ndarray, ...], k: int
     ) -> tuple[Tensor, Tensor]:
         terms = product(rows, weight.flatten(0, 1)).unflatten(1, weight.shape[:2])
-        values, places = text_kernels.largest_windows(terms.numpy(), *layout, k)
+        values, places = _largest_windows(terms.numpy(), layout, k)
         ctx.save_for_backward(rows, weight)
         ctx.places, ctx.layout = places, layout
         return torch.from_numpy(values), torch.from_numpy(places)
@@ -35,6 +39,24 @@ class _Largest(torch.autograd.Function):
         if ctx.needs_input_grad[0]:
             grad_rows = _times(text_kernels.transposed(*by_tap, len(rows)), weight.flatten(0, 1))
         return grad_rows, _times(by_tap, rows).view_as(weight), None, None
+
+
+def _largest_windows(
+    terms: np.ndarray, layout: tuple[np.ndarray, ...], k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A large batch, as in prediction, is shared among torch's number of threads."""
+    tokens, starts, sizes = layout
+    threads = min(torch.get_num_threads(), len(tokens) // _TOKENS_A_THREAD)
+    if threads < 2:
+        return text_kernels.largest_windows(terms, tokens, starts, sizes, k)
+    edges = np.linspace(0, len(starts) - 1, threads + 1).astype(int)
+    with ThreadPoolExecutor(threads) as pool:
+        parts = [
+            pool.submit(text_kernels.largest_windows, terms, tokens, starts[a : b + 1], sizes, k)
+            for a, b in pairwise(edges)
+        ]
+    values, places = zip(*(part.result() for part in parts), strict=True)
+    return np.concatenate(values), np.concatenate(places)
 
 
 def _times(matrix: tuple[np.ndarray, ...], dense: Tensor) -> Tensor:

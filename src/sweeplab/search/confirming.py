@@ -5,11 +5,13 @@ import statistics
 from dataclasses import dataclass, field
 
 from sweeplab.config.schema import Config
+from sweeplab.inference.saved import MANIFEST, WEIGHTS
 from sweeplab.search.budget import Budget, as_limit, trial_seconds
 from sweeplab.search.plan import Plan
 from sweeplab.search.searching import candidates
 from sweeplab.search.space import Params
 from sweeplab.search.tasks import Entry, recorded
+from sweeplab.storage import read_json
 from sweeplab.studies.journal import Training
 from sweeplab.studies.study import Study
 from sweeplab.training.jobs import Fit
@@ -61,10 +63,16 @@ class Confirmation:
 
     def weights(self, finalists: list[Finalist]) -> list[bytes | None]:
         """Trains again those that have none: after folds, or in an extended study."""
+        manifest = self.study.model / MANIFEST
 
         def kept(finalist: Finalist) -> bytes | None:
             runs = [finalist.training, self._find(f"{finalist.name}-refit")]
             files = [self.study.weights_file(run.id) for run in runs if run]
+            if (
+                manifest.exists()
+                and read_json(manifest)["config"] == self.config_of(finalist).stored()
+            ):
+                files.append(self.study.model / WEIGHTS)  # it won before the study was extended
             return next((file.read_bytes() for file in files if file.exists()), None)
 
         waiting = [finalist for finalist in finalists if not kept(finalist)]

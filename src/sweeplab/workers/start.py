@@ -17,16 +17,20 @@ from sweeplab.workers.pool import LocalPool, Workers
 def launched_seat(config: Config) -> Seat | None:
     """This process's seat, if torchrun or SLURM started one process a rank."""
     env = os.environ
+    nodes, devices = config.trainer.get("num_nodes", 1), config.trainer.get("devices", "auto")
+    # A batch script has SLURM's variables too, although only `srun` starts the other ranks.
+    meant = "SLURM_STEP_NUM_TASKS" in env or nodes != 1 or devices not in ("auto", 1)
     if "TORCHELASTIC_RUN_ID" in env:
         rank, ranks = int(env["RANK"]), int(env["WORLD_SIZE"])
-    elif "SLURM_PROCID" in env and env.get("SLURM_JOB_NAME") not in ("bash", "interactive"):
+    elif (
+        meant and "SLURM_PROCID" in env and env.get("SLURM_JOB_NAME") not in ("bash", "interactive")
+    ):
         rank, ranks = (
             int(env["SLURM_PROCID"]),
             int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS", "1")),
         )
     else:
         ranks = 1
-    nodes, devices = config.trainer.get("num_nodes", 1), config.trainer.get("devices", "auto")
     if ranks == 1:
         if nodes != 1:
             raise UsageError(

@@ -13,6 +13,7 @@ from sweeplab.data.encoders.base import Arrays
 from sweeplab.data.encoders.tokens import runs
 from sweeplab.errors import UsageError
 from sweeplab.models.matmul import Linear
+from sweeplab.storage import read_json
 from sweeplab.terminal import say
 
 _BATCH_TOKENS = 2048
@@ -20,12 +21,19 @@ _BATCH_TOKENS = 2048
 
 class ContextEncoder:
     def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
-        from transformers import AutoModel, logging
+        from transformers import CONFIG_MAPPING, AutoModel, logging
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
+        # Only an architecture that ships with transformers, and only its own settings: a config
+        # can also name code, kernels and weight files to load.
+        stored = read_json(folder / "config.json")
+        if stored.get("model_type") not in CONFIG_MAPPING:
+            raise UsageError(f"The encoder's type, {stored.get('model_type')}, is not supported.")
+        kind = CONFIG_MAPPING[stored["model_type"]]
+        settings = {key: stored[key] for key in kind().to_diff_dict().keys() & stored.keys()}
         model = AutoModel.from_pretrained(
-            folder, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
+            folder, config=kind(**settings), use_safetensors=True, dtype=torch.float32
         )
         self.model = (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
         self.width = model.config.hidden_size
