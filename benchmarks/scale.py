@@ -1,10 +1,9 @@
 """Time and memory as the input grows."""
 
-import json
-import os
+import subprocess
 import sys
-import time
-import urllib.request
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 
 from benchmarks.epochs import sentence_files
 from benchmarks.measure import SWEEPLAB, Bench, row
-from tests.processes import answers, free_port, started, wait_for
+from tests.servers import model_server
 
 
 def _texts(bench: Bench, count: int) -> Path:
@@ -52,37 +51,11 @@ def predict(bench: Bench) -> None:
 
 def served(bench: Bench) -> None:
     trained = bench.sweeplab("train", *sentence_files(bench)[1][:3], "trainer.max_epochs=1")
-    port, logged = free_port(), next(trained.folder.glob("mlruns/*/artifacts/model"))
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "models",
-        "serve",
-        "-m",
-        logged,
-        "-p",
-        port,
-        "--env-manager",
-        "local",
-    ]
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    logged = next(trained.folder.glob("mlruns/*/artifacts/model"))
     texts = list(pd.read_csv(_texts(bench, 10_000)).text)
-    with (
-        (bench.scratch / "serve.log").open("w") as log,
-        started(command, env=env, stdout=log, stderr=log),
-    ):
-        wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"))
+    with model_server(logged, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as ask:
         for count in (1, 1000):
-            body, times = json.dumps({"inputs": texts[:count]}).encode(), []
-            call = urllib.request.Request(
-                f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
-            )
-            for _ in range(30):
-                began = time.perf_counter()
-                with urllib.request.urlopen(call) as answer:
-                    answer.read()
-                times.append(time.perf_counter() - began)
+            times = timeit.repeat(partial(ask, {"inputs": texts[:count]}), number=1, repeat=30)
             row(f"{count} sentences a request", f"median {1000 * np.median(times):.0f} ms")
 
 

@@ -1,26 +1,48 @@
-"""A real MLflow server, and a proxy in front of it that can be slow, down or refusing."""
+"""Real MLflow servers, and a proxy that can be slow, down or refusing."""
 
 import http.client
+import json
+import os
+import sys
 import threading
 import time
+import urllib.request
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from unittest import mock
 
 from sweeplab.tracking.dashboard import serving
-from tests.processes import free_port
+from tests.processes import answers, free_port, started, wait_for
 
 
 @contextmanager
 def tracking_server(folder):
-    import os
-    from unittest import mock
-
     port = free_port()
     with (
         mock.patch.dict(os.environ, MLFLOW_ARTIFACTS_DESTINATION=str(folder / "artifacts")),
         serving(f"sqlite:///{folder / 'server.db'}", port),
     ):
         yield port
+
+
+@contextmanager
+def model_server(folder, env=os.environ, **options):
+    """`mlflow models serve`, as a function from a request to its predictions."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    serve = ["models", "serve", "-m", folder, "-p", port, "--env-manager", "local"]
+    env = env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"}
+
+    def ask(request):
+        body, headers = json.dumps(request).encode(), {"Content-Type": "application/json"}
+        with urllib.request.urlopen(
+            urllib.request.Request(f"{url}/invocations", body, headers)
+        ) as answer:
+            return json.load(answer)["predictions"]
+
+    with started([sys.executable, "-m", "mlflow", *serve], env=env, **options):
+        wait_for(lambda: answers(f"{url}/ping"))
+        yield ask
 
 
 class _Forward(BaseHTTPRequestHandler):

@@ -1,8 +1,6 @@
 import json
 import os
 import subprocess
-import sys
-import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +13,13 @@ from tests import samples
 from tests.processes import (
     COMMAND,
     all_runs,
-    answers,
-    free_port,
     journal_events,
     run,
     run_json,
     started,
     wait_for,
 )
-from tests.servers import proxy, tracking_server
+from tests.servers import model_server, proxy, tracking_server
 
 pytestmark = pytest.mark.slow
 
@@ -118,30 +114,8 @@ def test_the_cli_python_and_a_real_server_agree(kind, store, workdir):
     expected = sweeplab.load(result.model).predict(values)
     assert run_json("predict", result.model, workdir / test, **away) == expected
 
-    port, logged = free_port(), store.download_artifacts(result.run_id, "model")
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "models",
-        "serve",
-        "-m",
-        logged,
-        "-p",
-        port,
-        "--env-manager",
-        "local",
-    ]
-    away["env"]["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with started(command, **away):
-        wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"))
-        call = urllib.request.Request(
-            f"http://127.0.0.1:{port}/invocations",
-            json.dumps(request).encode(),
-            {"Content-Type": "application/json"},
-        )
-        with urllib.request.urlopen(call) as answer:
-            served = json.load(answer)["predictions"]
+    with model_server(store.download_artifacts(result.run_id, "model"), **away) as ask:
+        served = ask(request)
     for ours, theirs in zip(expected, served, strict=True):
         chances = {f"probability_{name}": p for name, p in (ours["probabilities"] or {}).items()}
         assert theirs == pytest.approx({"prediction": ours["prediction"]} | chances)

@@ -10,8 +10,9 @@ import sweeplab
 from sweeplab.config.locations import BUNDLED, config_groups
 from sweeplab.config.schema import SchedulerConfig
 from sweeplab.inference.scores import score
+from sweeplab.search.plan import Plan
 from sweeplab.spec import DataSpec
-from sweeplab.training.optimizers import TouchedRows, build_schedule
+from sweeplab.training.optimizers import TouchedRows, build_optimizer, build_schedule
 from tests import samples
 from tests.processes import all_runs
 
@@ -219,6 +220,19 @@ def test_row_updates_equal_dense_ones_on_the_touched_rows(build):
         rows.narrow(ours), ours.step(), rows.widen(ours), theirs.step()
     before[[1, 4]] = dense.detach()
     torch.testing.assert_close(sparse.weight.detach(), before)
+
+
+def test_a_rare_row_moves_about_as_far_as_under_dense_adam():
+    config, moved = Plan(None, ["model=dnn"], [], False).config, []
+    for sparse in (True, False):
+        table = torch.nn.Embedding.from_pretrained(torch.zeros(2, 1), freeze=False, sparse=sparse)
+        optimizer, rows = build_optimizer(config, table), TouchedRows()
+        for step in range(200):
+            optimizer.zero_grad()
+            table(torch.tensor([int(step == 100)])).sum().backward()
+            rows.narrow(optimizer), optimizer.step(), rows.widen(optimizer)
+        moved.append(table.weight[1].item())
+    assert moved[0] == pytest.approx(moved[1], rel=0.1)
 
 
 @pytest.mark.parametrize(

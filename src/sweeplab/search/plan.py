@@ -136,19 +136,14 @@ class Plan:
         for config in configs:
             with problems.noting():
                 check_settings(config)
-        if (
-            self.searching
-            and configs
-            and configs[0].sweep.sampler == "grid"
-            and not problems.found
-            and not self.space.is_finite()
-        ):
-            problems.found.append(
-                "sweep.sampler=grid needs choices or ranges, and the space has an interval."
-            )
-        if self.searching and configs and not (configs[0].sweep.trials or configs[0].sweep.timeout):
-            problems.found.append("Set sweep.trials or sweep.timeout.")
         problems.raise_any()
+        sweep = self.config.sweep
+        if self.searching and sweep.sampler == "grid" and not self.space.is_finite():
+            raise UsageError(
+                "sweep.sampler=grid needs choices or ranges; the space has an interval."
+            )
+        if self.searching and not (sweep.trials or sweep.timeout):
+            raise UsageError("Set sweep.trials or sweep.timeout.")
         return configs
 
     @cached_property
@@ -214,10 +209,8 @@ class Plan:
 
     def header(self, kind: str) -> dict[str, Any]:
         """What a new study records about itself."""
-        meta, content = (
-            self.data.meta,
-            digest(self.preparer.content(self.config.data), self.data.meta["source"]),
-        )
+        meta = self.data.meta
+        content = digest(self.preparer.content(self.config.data) or meta["source"])
         return {
             "kind": kind,
             "goal": vars(self.goal),

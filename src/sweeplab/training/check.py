@@ -41,7 +41,7 @@ def _optimizer(config: Config, _: Seat) -> None:
     _check_arguments(
         "optimizer", locate(config.optimizer["_target_"]), arguments(config.optimizer), "params"
     )
-    _attempt("optimizer", lambda: build_optimizer(config, [torch.zeros(1, 1, requires_grad=True)]))
+    _attempt("optimizer", lambda: build_optimizer(config, torch.nn.Linear(1, 1)))
 
 
 def _trainer(config: Config, seat: Seat) -> None:

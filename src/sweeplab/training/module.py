@@ -45,7 +45,7 @@ class Learner(pl.LightningModule):
         return self.network(batch[0])
 
     def configure_optimizers(self) -> Any:
-        optimizer = build_optimizer(self.config, self.parameters())
+        optimizer = build_optimizer(self.config, self.network)
         steps = self.trainer.estimated_stepping_batches
         if schedule := build_schedule(self.config.scheduler, optimizer, steps):
             return [optimizer], [{"scheduler": schedule, "interval": "step"}]

@@ -2,11 +2,10 @@
 
 import inspect
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
@@ -14,7 +13,7 @@ from sweeplab.config.schema import Config, SchedulerConfig
 from sweeplab.inference.networks import arguments, locate
 
 
-def build_optimizer(config: Config, parameters: Iterable[Tensor]) -> Optimizer:
+def build_optimizer(config: Config, network: nn.Module) -> Optimizer:
     build, given = locate(config.optimizer["_target_"]), arguments(config.optimizer)
     offered = inspect.signature(build).parameters
     # A fused step undoes float16's loss scaling itself, which would be after clipping.
@@ -23,7 +22,15 @@ def build_optimizer(config: Config, parameters: Iterable[Tensor]) -> Optimizer:
     )
     if not {"fused", "foreach"} & given.keys():
         given |= {"fused": True} if "fused" in offered and not scaled else {}
-    return build([weight for weight in parameters if weight.requires_grad], **given)
+    tables = {m.weight for m in network.modules() if isinstance(m, nn.Embedding) and m.sparse}
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    groups = [[w for w in weights if (w in tables) == sparse] for sparse in (False, True)]
+    optimizer = build([{"params": group} for group in groups if group], **given)
+    if groups[1] and "betas" in optimizer.defaults:
+        # Dense Adam moves a row for many steps after its token was seen. A row that moves only
+        # when it is touched must go that whole way at once, or rare words learn ten times slower.
+        optimizer.param_groups[-1]["betas"] = 0.0, optimizer.defaults["betas"][1]
+    return optimizer
 
 
 def build_schedule(config: SchedulerConfig, optimizer: Optimizer, steps: float) -> LambdaLR | None:
