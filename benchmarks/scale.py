@@ -72,7 +72,7 @@ def scale(bench: Bench) -> None:
         )
 
 
-_READ_VECTORS = """
+_READ_VECTORS = r"""
 import json, re, sys, time
 from pathlib import Path
 import pyarrow as pa

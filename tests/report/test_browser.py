@@ -43,6 +43,7 @@ def test_the_printed_link_opens_the_trials_in_parallel_coordinates(result, page)
     with started([*COMMAND, "ui", "--port", port], stdout=subprocess.PIPE) as ui:
         page.goto(ui.stdout.readline().strip())
         page.locator(".parcoords").first.wait_for(state="attached", timeout=90_000)
+        assert "val/accuracy" in page.locator(".parcoords .axis-title").all_text_contents()
         assert all(name in page.inner_text("body") for name in result.trials.trial)
         assert f"Port {port} is in use" in run("ui", "--port", port, status=2).stderr
         family = psutil.Process(ui.pid).children(recursive=True)

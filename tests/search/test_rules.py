@@ -75,6 +75,19 @@ def test_the_verdict_follows_the_interval(lead, higher_wins, words):
     assert words in _compared({"name": "default config", "lead": lead}, higher_wins)
 
 
+def test_the_linear_baseline_reads_unspaced_text_by_characters():
+    import pandas as pd
+
+    from sweeplab.search.plan import Plan
+    from sweeplab.training.baselines import _tfidf
+
+    texts = [f"这家店的味道{'很好' if n % 2 else '太差'}{chr(0x4E00 + n)}" for n in range(40)]
+    pd.DataFrame({"text": texts, "label": [0, 1] * 20}).to_csv("rows.csv", index=False)
+    data = Plan(None, ["data.path=rows.csv", "embeddings=none"], [], False).data
+    features = _tfidf(data, {"train": data.array("train")})["train"]
+    assert features.power(2).sum(1) == pytest.approx(1)  # one block, with no clause-long "words"
+
+
 def test_the_bootstrap_is_paired():
     import torch
 

@@ -36,7 +36,8 @@ def link(base: str, study: Study | None) -> str:
         return base
     lists = (list(filter(None, runs)), [links["experiment_id"]])
     chosen, experiments = (quote(json.dumps(ids, separators=(",", ":"))) for ids in lists)
-    return f"{base.rstrip('/')}/#/compare-runs?runs={chosen}&experiments={experiments}"
+    query = f"runs={chosen}&experiments={experiments}&workflowType=machine_learning"
+    return f"{base.rstrip('/')}/#/compare-runs?{query}"
 
 
 @contextmanager
@@ -103,4 +104,6 @@ def _stop(server: subprocess.Popen[bytes]) -> None:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
         for process in psutil.wait_procs(family, timeout=3)[1]:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()  # an open browser tab can hold it up
+        psutil.wait_procs(family, timeout=3)

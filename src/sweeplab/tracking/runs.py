@@ -84,6 +84,8 @@ class Runs:
         metrics = [
             m for number, at in sorted(new) for m in _metrics(epochs[number]["metrics"], at, number)
         ]
+        # The compare view plots the first metric that was logged.
+        metrics.sort(key=lambda metric: metric.key != self.study.goal.key)
         if stamp:
             # The run table shows a metric at its highest step, so the best epoch's scores go last.
             metrics += _metrics(training.metrics, ended, training.steps)

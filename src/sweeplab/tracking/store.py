@@ -13,6 +13,7 @@ from sweeplab.errors import UsageError
 from sweeplab.storage import user_path
 
 _SQLITE = "sqlite:///"
+_TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # and not the GenAI pages
 DEFAULT_DATABASE = "mlflow.db"
 
 
@@ -83,7 +84,7 @@ def refusal(uri: str, error: Exception) -> UsageError:
 
 def _create_experiment(client: Any, name: str, home: str | None) -> Any:
     try:
-        return client.get_experiment(client.create_experiment(name, home))
+        return client.get_experiment(client.create_experiment(name, home, _TRAINING))
     except Exception:
         if experiment := client.get_experiment_by_name(name):  # another sweep was quicker
             return experiment

@@ -54,25 +54,25 @@ def _flat(data: Prepared, rows: dict[str, np.ndarray]) -> dict[str, Any]:
 
 
 def _tfidf(data: Prepared, rows: dict[str, np.ndarray]) -> dict[str, Any]:
-    """Word 1- and 2-grams beside character n-grams."""
+    """Character n-grams and, where the script has spaces, word 1- and 2-grams."""
     from scipy import sparse
     from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
     texts = {split: [text[:MAX_CHARACTERS] for text in data.texts(n)] for split, n in rows.items()}
-    words = CountVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]")
-    chunks = CountVectorizer(token_pattern=r"\S+")
-    unspaced = (
-        np.mean(
-            [len(word) for text in texts["train"][:500] for word in text.encode().split()] or [0]
-        )
-        > 14
-    )
+    runs = [len(word) for text in texts["train"][:500] for word in text.encode().split()]
+    unspaced = np.mean(runs or [0]) > 14  # bytes between spaces
     letters = CountVectorizer(analyzer="char_wb", ngram_range=(1, 2) if unspaced else (2, 5))
-    counts = {"train": [words.fit_transform(texts["train"]), chunks.fit_transform(texts["train"])]}
     # Character n-grams stay inside a spaced word, so each distinct word is analysed once.
-    counts["train"][1] = counts["train"][1] @ letters.fit_transform(chunks.get_feature_names_out())
-    for split in texts.keys() - {"train"}:
-        counts[split] = [words.transform(texts[split]), letters.transform(texts[split])]
+    chunks = CountVectorizer(token_pattern=r"\S+")
+    first = chunks.fit_transform(texts["train"])
+    first = first @ letters.fit_transform(chunks.get_feature_names_out())
+    counts = {s: [first if s == "train" else letters.transform(t)] for s, t in texts.items()}
+    if not unspaced:  # there a "word" is a whole clause, which only lets the model memorise
+        words = CountVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]")
+        for split, part in texts.items():
+            counts[split].append(
+                (words.fit_transform if split == "train" else words.transform)(part)
+            )
     scalers = [TfidfTransformer(sublinear_tf=True).fit(block) for block in counts["train"]]
     return {
         split: sparse.hstack([s.transform(b) for s, b in zip(scalers, blocks, strict=True)], "csr")
@@ -91,7 +91,7 @@ def _linear(job: Baselines, features: dict[str, Any], y: np.ndarray) -> tuple[st
     elif spec.kind == "text" and goal.name != "loss":
         name, candidates = (
             "linear SVM",
-            [LinearSVC(C=c, tol=1e-2, random_state=0) for c in (0.1, 0.4, 1.5)],
+            [LinearSVC(C=c, tol=1e-2, random_state=0) for c in (0.15, 0.6, 2.5)],
         )
     else:
         strengths = (1, 10) if spec.kind == "text" else (0.03, 1)
