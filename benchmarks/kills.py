@@ -40,6 +40,8 @@ def _kill_and_finish(bench: Bench, moment: float) -> str:
         [*SWEEPLAB, *WORDS], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     time.sleep(moment)
+    if process.poll() is not None:  # too late to count as a kill
+        return _kill_and_finish(bench, random.Random(moment).uniform(0, moment))
     workers = process.children(recursive=True)
     process.kill()
     process.wait()
