@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,9 +98,11 @@ def _create_database(file: Path) -> None:
         return
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name}.{os.getpid()}.draft")
-    with FileLock(file.with_name(f".{file.name}.lock")):
+    with FileLock(lock := file.with_name(f".{file.name}.lock")):
         if not file.exists():
             for stale in file.parent.glob(f".{file.name}.*.draft*"):
                 stale.unlink()
             open_client(f"{_SQLITE}{draft.as_posix()}")._tracking_client.store.engine.dispose()
             draft.rename(file)
+    with suppress(OSError):  # the database exists, so nobody needs the lock again
+        lock.unlink()
