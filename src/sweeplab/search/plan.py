@@ -78,7 +78,8 @@ class Plan:
             with problems.noting():
                 read_range(key, text)
         with problems.noting():
-            self.preparer.content(draft.config().data)
+            if (data := draft.config().data).kind == "auto":  # else `--cfg` needs no data
+                self.preparer.content(data)
         problems.raise_any()
         chosen = overlay or {"model", "experiment"} & {*self._pinned, *options}
         models = [{"model": name} for name in options.get("model", [])] or ([{}] if chosen else [])
@@ -136,6 +137,9 @@ class Plan:
         for config in configs:
             with problems.noting():
                 check_settings(config)
+        for config in configs[:1]:
+            with problems.noting():
+                self.preparer.content(config.data)
         problems.raise_any()
         sweep = self.config.sweep
         if self.searching and sweep.sampler == "grid" and not self.space.is_finite():
