@@ -264,6 +264,23 @@ def test_what_cannot_be_used_is_named(rows, overrides, message):
     assert message in str(error.value)
 
 
+def test_an_unquoted_comma_is_named_and_no_row_is_lost():
+    lines = [f"a good film {n}{', really' * (n % 7 == 3)},{n % 2}\n" for n in range(60)]
+    Path("rows.csv").write_text("text,label\n" + "".join(lines))
+    with pytest.raises(UsageError, match="unquoted comma"):
+        prepared("rows.csv")
+    with pytest.raises(UsageError, match="Line: 5"):
+        prepared("rows.csv", "data.separator=comma")
+
+
+@pytest.mark.parametrize("variant", ["semicolons", "decimal commas"])
+def test_a_given_separator_gives_the_clean_result(variant):
+    for make in (chinese, samples.houses):
+        make().to_csv("clean.csv", index=False)
+        UNTIDY[variant](make())
+        assert_same(prepared("other.csv", "data.separator=;"), prepared("clean.csv"))
+
+
 def test_an_empty_file_and_an_unseen_label():
     Path("empty.csv").touch()
     with pytest.raises(UsageError, match="is empty"):

@@ -52,6 +52,8 @@ def test_the_csv_keeps_order_and_count_and_opens_in_excel(cli, model, monkeypatc
     assert cli("predict", model, "in.csv", "--output", "out.jsonl")[0] == 0
     assert pd.read_json("out.jsonl", lines=True).shape == (10, 2)
     assert cli("predict", model, "in.csv", "--output", "in.csv")[0] == 2
+    Path("ragged.csv").write_text("id,text\n" + "1,warm, funny\n2,dull\n" * 9)
+    assert cli("predict", model, "ragged.csv")[0] == 2
     assert "no labels" in cli("evaluate", model, "in.csv")[2]
 
 

@@ -156,7 +156,8 @@ def explain(error: ValidationError, values: dict[str, Any], prefix: str = "") ->
             rule = re.sub("^(Input|Value error,|String|List) should ", "", problem["msg"])
             found = rules.setdefault(f"{key}={value} should", [])
             found.append(f"or {rule}" if found else rule)
-    return "\n".join(f"{key} {' '.join(found)}".rstrip(".") + "." for key, found in rules.items())
+    lines = (f"{key} {' '.join(found)}" for key, found in rules.items())
+    return "\n".join(line if line.endswith((".", "?")) else f"{line}." for line in lines)
 
 
 def scrubbed(value: Any) -> Any:

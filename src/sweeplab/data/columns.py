@@ -47,6 +47,13 @@ class Layout:
         ours = {fold(name): name for name in self.columns}
         renamed = [ours.get(fold(name), name) for name in own]
         positional = is_positional(frame)
+        unsplit = re.split("[,;\t|]", own[0]) if positional and len(own) == 1 else []
+        if (
+            len(unsplit) > 1
+            and self.headed
+            and set(map(fold, self.inputs)) <= set(map(fold, unsplit))
+        ):
+            raise _one_column(source)
         if (
             set(self.inputs) <= set(renamed)
             and (self.headed or not positional)
@@ -186,15 +193,25 @@ def _target(sample: pd.DataFrame, source: str, config: DataConfig, labelled: boo
         candidates = few or free
     if len(candidates) == 1:
         return candidates[0]
+    if sample.shape[1] == 1:
+        raise _one_column(source)
     options = candidates or free
     hint = (
         f"Name the target, such as data.target={_position_or_name(sample, options[-1])}."
         if options
-        else "If they were not told apart, set data.separator or data.target."
+        else "Name the target with data.target."
     )
     raise UsageError(
         f"It is not clear which column of {source} to predict.\n"
         f"Columns: {listing(sample.columns)}. {hint}"
+    )
+
+
+def _one_column(source: str) -> UsageError:
+    return UsageError(
+        f"{source} reads as a single column. If it has more, some line has too many or too few "
+        "separators, as when a text holds an unquoted comma.\n"
+        "Name the separator, such as data.separator=comma, to see which line."
     )
 
 

@@ -54,7 +54,8 @@ def _in_parts(rows: Iterable[Any]) -> Iterator[list[Any]]:
 def _delimited(path: Path, config: DataConfig, notes: list[str]) -> Iterator[pa.Table]:
     import duckdb
 
-    given = "" if config.separator == "auto" else ", delim = $separator"
+    # Under a given separator, bad lines are left to the reader, whose error names the line.
+    given = "" if config.separator == "auto" else ", delim = $separator, ignore_errors = true"
     options = f"$file, header = false, all_varchar = true, comment = ''{given}"
     options += (
         f", sample_size = 100000, max_line_size = {MAX_LINE_BYTES}, buffer_size = {MAX_LINE_BYTES}"
@@ -77,6 +78,7 @@ def _delimited(path: Path, config: DataConfig, notes: list[str]) -> Iterator[pa.
             query = f"select SkipRows, len(Columns), Prompt from sniff_csv({options})"
             skipped, width, dialect = database.execute(query, values).fetchall()[0]
             _check_shape(path, copy, skipped, width, notes)
+            dialect = dialect.replace("ignore_errors=true", "ignore_errors=false")
             for batch in database.sql(dialect).to_arrow_reader(PART_ROWS):
                 yield pa.table(batch.columns, [f"{POSITIONAL}{n}" for n in range(width)])
         except duckdb.Error as error:
