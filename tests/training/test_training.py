@@ -12,7 +12,8 @@ from sweeplab.config.schema import SchedulerConfig
 from sweeplab.inference.scores import score
 from sweeplab.search.plan import Plan
 from sweeplab.spec import DataSpec
-from sweeplab.training.optimizers import TouchedRows, build_optimizer, build_schedule
+from sweeplab.training.optimizers import build_optimizer, build_schedule
+from sweeplab.training.touched_rows import TouchedRows
 from tests import samples
 from tests.processes import all_runs
 

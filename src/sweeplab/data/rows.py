@@ -55,6 +55,8 @@ class Rows:
         """Ids (texts, longest) or states (texts, longest, width), zero after each text's end."""
         places = starts[:, None] + np.arange(max(1, (ends - starts).max()))
         real = places < ends[:, None]
+        if self.x.dim() == 1 and self.x.is_cpu and len(self.x):  # NumPy has less overhead
+            return torch.from_numpy(self.x.numpy().take(places, mode="clip") * real).long()
         source, target = (
             torch.from_numpy(a).to(self.x.device) for a in (places[real], np.flatnonzero(real))
         )

@@ -9,8 +9,11 @@ from torch.nn import functional as F
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _WORTHWHILE = 8_000_000  # multiply-adds; below this the call costs more than it saves
-# oneDNN compiles a kernel for each shape that it meets, so row counts are rounded up to this.
-_ROWS = 32
+
+
+def whole_rows(count: int) -> int:
+    """oneDNN compiles a kernel for each shape that it meets, so row counts are rounded up."""
+    return -(-count // 32) * 32
 
 
 def _suits(x: Tensor, weight: Tensor) -> bool:
@@ -22,7 +25,7 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias` for a 2-D x, outside autograd."""
     if not _suits(x, weight):
         return F.linear(x, weight, bias).to(weight.dtype)
-    padded = F.pad(x, (0, 0, 0, -len(x) % _ROWS)) if len(x) % _ROWS else x
+    padded = F.pad(x, (0, 0, 0, spare)) if (spare := whole_rows(len(x)) - len(x)) else x
     return torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")[: len(x)]
 
 

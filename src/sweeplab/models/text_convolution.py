@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sweeplab.models import text_kernels
+from sweeplab.models import byte_matmul, text_kernels
 from sweeplab.models.arguments import ACTIVATIONS, Activation
 from sweeplab.models.matmul import Product, product
 from sweeplab.models.words import Packed
@@ -23,36 +23,44 @@ class _Largest(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, rows: Tensor, weight: Tensor, layout: tuple[np.ndarray, ...], k: int
+        ctx: Any, rows: Tensor, weight: Tensor, layout: tuple[np.ndarray, ...], k: int, int8: bool
     ) -> tuple[Tensor, Tensor]:
-        terms = product(rows, weight.flatten(0, 1)).unflatten(1, weight.shape[:2])
-        values, places = _largest_windows(terms.numpy(), layout, k)
+        if int8:
+            terms, token_units, filter_units = byte_matmul.byte_terms(rows, weight, layout[2])
+            values, places = _largest_windows(terms, token_units, layout, k)
+            values *= filter_units[..., None]
+        else:
+            terms = product(rows, weight.flatten(0, 1)).unflatten(1, weight.shape[:2]).numpy()
+            values, places = _largest_windows(terms, np.ones(len(rows), terms.dtype), layout, k)
+        ctx.set_materialize_grads(False)
         ctx.save_for_backward(rows, weight)
         ctx.places, ctx.layout = places, layout
         return torch.from_numpy(values), torch.from_numpy(places)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = (tensor.detach() for tensor in ctx.saved_tensors)
         by_tap = text_kernels.winning_terms(grad.contiguous().numpy(), ctx.places, *ctx.layout)
         grad_rows = None
         if ctx.needs_input_grad[0]:
             grad_rows = _times(text_kernels.transposed(*by_tap, len(rows)), weight.flatten(0, 1))
-        return grad_rows, _times(by_tap, rows).view_as(weight), None, None
+        return grad_rows, _times(by_tap, rows).view_as(weight), None, None, None
 
 
 def _largest_windows(
-    terms: np.ndarray, layout: tuple[np.ndarray, ...], k: int
+    terms: np.ndarray, units: np.ndarray, layout: tuple[np.ndarray, ...], k: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """A large batch, as in prediction, is shared among torch's number of threads."""
     tokens, starts, sizes = layout
     threads = min(torch.get_num_threads(), len(tokens) // _TOKENS_A_THREAD)
     if threads < 2:
-        return text_kernels.largest_windows(terms, tokens, starts, sizes, k)
+        return text_kernels.largest_windows(terms, units, tokens, starts, sizes, k)
     edges = np.linspace(0, len(starts) - 1, threads + 1).astype(int)
     with ThreadPoolExecutor(threads) as pool:
         parts = [
-            pool.submit(text_kernels.largest_windows, terms, tokens, starts[a : b + 1], sizes, k)
+            pool.submit(
+                text_kernels.largest_windows, terms, units, tokens, starts[a : b + 1], sizes, k
+            )
             for a, b in pairwise(edges)
         ]
     values, places = zip(*(part.result() for part in parts), strict=True)
@@ -86,13 +94,20 @@ class TextConvolution(nn.Module):
 
     With `k` set, the k largest sums are taken and then activated; that equals the other order for
     every activation but GELU. With `k=None` the activations are averaged.
+    `int8` allows the packed path an 8-bit product while it trains.
     """
 
     def __init__(
-        self, width: int, sizes: Sequence[int], channels: int, activation: Activation, k: int | None
+        self,
+        width: int,
+        sizes: Sequence[int],
+        channels: int,
+        activation: Activation,
+        k: int | None,
+        int8: bool,
     ) -> None:
         super().__init__()
-        self.sizes, self.k = np.array(sizes, np.int64), k
+        self.sizes, self.k, self.int8 = np.array(sizes, np.int64), k, int8
         self.kernel_size = (max(sizes),)  # for the layer table's receptive field
         self.activation = ACTIVATIONS[activation]()
         self.weight = nn.Parameter(torch.empty(sum(sizes), channels, width))
@@ -106,7 +121,9 @@ class TextConvolution(nn.Module):
     def largest(self, x: Packed, k: int) -> tuple[Tensor, Tensor]:
         """Activations and their windows' last positions, both (texts, kernels, channels, k)."""
         rows = x.rows.to(self.weight.dtype)
-        values, places = _Largest.apply(rows, self.weight, (x.tokens, x.starts, self.sizes), k)
+        int8 = self.int8 and self.training and byte_matmul.suits(self.weight)
+        layout = x.tokens, x.starts, self.sizes
+        values, places = _Largest.apply(rows, self.weight, layout, k, int8)
         return self.activation(values + self.bias[..., None]), places
 
     def _packed(self, x: Packed) -> Tensor:

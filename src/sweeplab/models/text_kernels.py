@@ -11,14 +11,13 @@ counts, and positions outside the text add nothing.
 """
 
 import numpy as np
-from numba import njit
+
+from sweeplab.models.compiling import LANES, compiled, inlined
 
 Array = np.ndarray
-_compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
-_inlined = njit(inline="always")
 
 
-@_inlined
+@inlined
 def _sum_window(
     terms: Array, text: Array, last: int, size: int, first_tap: int, total: Array
 ) -> None:
@@ -33,43 +32,56 @@ def _sum_window(
             total[c] += term[c]
 
 
-@_compiled
+@compiled
 def largest_windows(
-    terms: Array, tokens: Array, starts: Array, sizes: Array, k: int
+    terms: Array, units: Array, tokens: Array, starts: Array, sizes: Array, k: int
 ) -> tuple[Array, Array]:
     """The k largest sums of each filter in their text's order, and their last positions.
 
-    Both are (texts, kernels, channels, k). The earliest window wins a tie. A text with fewer than
-    k windows gets 0 at position -1 for the rest.
+    A token's terms count in its own one of `units` (distinct tokens,). Both results are (texts,
+    kernels, channels, k). The earliest window wins a tie. A text with fewer than k windows gets 0
+    at position -1 for the rest.
     """
-    texts, channels = len(starts) - 1, terms.shape[2]
-    values = np.zeros((texts, len(sizes), channels, k), terms.dtype)
+    texts, (distinct, taps, channels) = len(starts) - 1, terms.shape
+    flat = terms.reshape(distinct, taps * channels)
+    values = np.zeros((texts, len(sizes), channels, k), units.dtype)
     places = np.full(values.shape, -1, np.int32)
     # Whole vectors, so that the ranking has no scalar remainder.
-    lanes = -(-channels // 64) * 64
-    total = np.zeros(lanes, terms.dtype)
-    top, where = np.empty((k, lanes), terms.dtype), np.empty((k, lanes), np.int32)
+    lanes = -(-channels // LANES) * LANES
+    top, where = np.empty((k, lanes), units.dtype), np.empty((k, lanes), np.int32)
+    # Block j holds the sum of the open window that has taken j taps. Each token moves all of them
+    # on by one block, so its terms are read once and in order.
+    old = np.zeros((sizes.max() + 1) * channels + lanes, units.dtype)
+    new = old.copy()
     for index in range(texts):
-        text, first_tap = tokens[starts[index] : starts[index + 1]], 0
+        text, first = tokens[starts[index] : starts[index + 1]], 0
         for kernel, size in enumerate(sizes):
+            span = size * channels
             top.fill(-np.inf)
             where.fill(-1)
-            for last in range(len(text) + size - 1 if len(text) else 0):
-                _sum_window(terms, text, last, size, first_tap, total[:channels])
-                _rank(total, np.int32(last), top, where)
+            old.fill(0)
+            for last, token in enumerate(text):
+                term, unit, moved = flat[token, first : first + span], units[token], new[channels:]
+                for c in range(span):
+                    moved[c] = old[c] + units.dtype.type(term[c]) * unit
+                old, new = new, old
+                _rank(old[span : span + lanes], np.int32(last), top, where)
+            for past in range(1, size if len(text) else 0):  # windows that overhang the end
+                total = old[span - past * channels :][:lanes]
+                _rank(total, np.int32(len(text) - 1 + past), top, where)
             for rank in range(k):
                 for c in range(channels):
                     if where[rank, c] >= 0:
                         slot = 0
-                        for other in range(k):
+                        for other in range(k if k > 1 else 0):
                             slot += 0 <= where[other, c] < where[rank, c]
                         values[index, kernel, c, slot] = top[rank, c]
                         places[index, kernel, c, slot] = where[rank, c]
-            first_tap += size
+            first += span
     return values, places
 
 
-@_inlined
+@inlined
 def _rank(total: Array, last: int, top: Array, where: Array) -> None:
     """Insertion into each channel's ranked list, without branches, so that it vectorises."""
     for rank in range(len(top) - 1, -1, -1):
@@ -84,7 +96,7 @@ def _rank(total: Array, last: int, top: Array, where: Array) -> None:
                 mine[c], at[c] = new if total[c] > new[0] else old
 
 
-@_compiled
+@compiled
 def winning_terms(
     grad: Array, places: Array, tokens: Array, starts: Array, sizes: Array
 ) -> tuple[Array, Array, Array]:
@@ -96,23 +108,33 @@ def winning_terms(
     offsets = np.empty(sizes.sum() * channels + 1, np.int32)
     columns = np.empty((len(offsets) - 1) * texts * k + 1, np.int32)
     scales = np.empty(len(columns), grad.dtype)
+    # One kernel's windows that have a gradient, by channel: last position, text, gradient.
+    live = np.empty((channels * texts * k + 1, 3), np.int32)
+    live_grad, ends = np.empty(len(live), grad.dtype), np.zeros(channels + 1, np.int64)
     count, row = 0, 0
     for kernel, size in enumerate(sizes):
-        for tap in range(size):
+        found = 0
+        for c in range(channels):
+            for index in range(texts):
+                for slot in range(k):
+                    last, scale = places[index, kernel, c, slot], grad[index, kernel, c, slot]
+                    live[found, 0], live_grad[found] = starts[index] + last, scale
+                    live[found, 1], live[found, 2] = starts[index], starts[index + 1]
+                    found += (scale != 0) & (last >= 0)
+            ends[c + 1] = found
+        for back in range(size - 1, -1, -1):
             for c in range(channels):
                 offsets[row], row = count, row + 1
-                for index in range(texts if len(tokens) else 0):
-                    for slot in range(k):
-                        last, scale = places[index, kernel, c, slot], grad[index, kernel, c, slot]
-                        position = starts[index] + last - size + 1 + tap
-                        inside = (starts[index] <= position) & (position < starts[index + 1])
-                        columns[count], scales[count] = tokens[position * inside], scale
-                        count += inside & (scale != 0)
+                for window in range(ends[c], ends[c + 1]):
+                    position = live[window, 0] - back
+                    inside = (live[window, 1] <= position) & (position < live[window, 2])
+                    columns[count], scales[count] = tokens[position * inside], live_grad[window]
+                    count += inside
     offsets[row] = count
     return offsets, columns[:count], scales[:count]
 
 
-@_compiled
+@compiled
 def transposed(
     offsets: Array, columns: Array, scales: Array, width: int
 ) -> tuple[Array, Array, Array]:
@@ -131,7 +153,7 @@ def transposed(
     return ends[:-1], rows, moved
 
 
-@_compiled
+@compiled
 def all_windows(terms: Array, tokens: Array, starts: Array, sizes: Array) -> Array:
     """Every sum: (windows, kernels, channels), with as many windows as the widest kernel has."""
     extra = sizes.max() - 1
@@ -148,7 +170,7 @@ def all_windows(terms: Array, tokens: Array, starts: Array, sizes: Array) -> Arr
     return sums
 
 
-@_compiled
+@compiled
 def all_windows_backward(
     grad: Array, tokens: Array, starts: Array, sizes: Array, distinct: int
 ) -> Array:

@@ -28,12 +28,16 @@ class TextCNN(nn.Module):
         dropout: Probability = 0.0,
         word_dropout: Probability = 0.0,
         max_norm: Annotated[float, Field(gt=0)] | None = None,
+        vector_lr: Annotated[float, Field(gt=0)] = 1.0,
+        int8: bool = False,
     ) -> None:
         super().__init__()
         kept = {"max": 1, "k-max": k, "mean": None}[pooling]
         self.max_norm = max_norm
-        self.words = Words(data, embedding_mode, word_dropout)
-        self.convolution = TextConvolution(data.width, kernel_sizes, channels, activation, kept)
+        self.words = Words(data, embedding_mode, word_dropout, vector_lr)
+        self.convolution = TextConvolution(
+            data.width, kernel_sizes, channels, activation, kept, int8
+        )
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(len(kernel_sizes) * channels * (kept or 1), data.outputs)
 

@@ -22,15 +22,21 @@ class Packed(NamedTuple):
     starts: np.ndarray  # (texts + 1,), indices into tokens
 
 
+class Table(nn.Embedding):
+    lr_share = 1.0  # of the optimizer's learning rate
+
+
 class Words(nn.Module):
     """Takes padded ids (texts, length) or, when contextual, states (texts, length, width)."""
 
     frozen: Tensor
 
-    def __init__(self, data: DataSpec, mode: EmbeddingMode, dropout: float = 0.0) -> None:
+    def __init__(
+        self, data: DataSpec, mode: EmbeddingMode, dropout: float = 0.0, vector_lr: float = 1.0
+    ) -> None:
         super().__init__()
         self.mode, self.dropout, self.trained = mode, dropout, data.trained_tokens
-        self.table: nn.Embedding | None = None
+        self.table: Table | None = None
         if mode == "contextual":
             return
         if mode == "rand":
@@ -43,7 +49,9 @@ class Words(nn.Module):
             if mode == "static":
                 return
             start = self.frozen[: self.trained].to(torch.float32, copy=True)
-        self.table = nn.Embedding.from_pretrained(start, freeze=False, sparse=True)
+        self.table = Table(*start.shape, sparse=True, _weight=start)
+        if mode != "rand":  # at the full rate, pretrained vectors soon memorise the training texts
+            self.table.lr_share = vector_lr
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
@@ -82,10 +90,10 @@ class Words(nn.Module):
     def _look_up(self, ids: Tensor) -> Tensor:
         if self.table is None:
             return self._frozen(ids)
-        unseen = ids >= self.trained
-        if ids.is_cpu and not unseen.any():  # the usual training batch
+        if ids.is_cpu and ids.numpy().max(initial=0) < self.trained:  # the usual training batch
             tuned = self.table(ids)
         else:
+            unseen = ids >= self.trained
             tuned = self.table(ids.masked_fill(unseen, UNKNOWN))
             if self.mode != "rand":
                 tuned = torch.where(unseen[..., None], self._frozen(ids), tuned)

@@ -17,7 +17,7 @@ from sweeplab.inference.networks import build_network, run_network
 from sweeplab.inference.scores import score, to_score, under
 from sweeplab.models.summary import count_parameters, layer_table
 from sweeplab.training.jobs import Began, Emit, Epoch, Event, Fit, Outcome, Seat, Steps
-from sweeplab.training.module import Learner, row_weights
+from sweeplab.training.module import learner_for, row_weights
 from sweeplab.training.supervisor import Supervisor
 from sweeplab.training.trainer import build_trainer
 
@@ -84,7 +84,11 @@ def _train(job: Fit, data: Prepared, seat: Seat, emit: Emit, deadline: float | N
     supervisor = Supervisor(
         network, spec, batches, job.goal, config.patience, config.seed, emit, job.checkpoint
     )
-    module = network if isinstance(network, pl.LightningModule) else Learner(network, config, spec)
+    module = (
+        network
+        if isinstance(network, pl.LightningModule)
+        else learner_for(network, config, spec, seat)
+    )
     if own_steps and type(module).validation_step is pl.LightningModule.validation_step:
         module.validation_step = lambda *_: None  # type: ignore[method-assign]
     seconds = None if deadline is None else max(0.0, deadline - time.monotonic())

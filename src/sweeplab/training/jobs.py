@@ -8,7 +8,7 @@ from sweeplab.config.metrics import Goal
 from sweeplab.config.schema import Config
 from sweeplab.data.prepared import Prepared
 
-RECIPE = 1  # raise it whenever the same config and data would train to other scores
+RECIPE = 2  # raise it whenever the same config and data would train to other scores
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The LightningModule around a network."""
 
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,9 +16,15 @@ from sweeplab.config.schema import Config, LossConfig
 from sweeplab.data.prepared import Prepared
 from sweeplab.inference.scores import to_score
 from sweeplab.spec import DataSpec
-from sweeplab.training.optimizers import TouchedRows, build_optimizer, build_schedule
+from sweeplab.training.jobs import Seat
+from sweeplab.training.optimizers import build_optimizer, build_schedule
+from sweeplab.training.touched_rows import TouchedRows
 
 _KEPT_VALUES = 20_000_000  # of an epoch's outputs, for its train/ metrics
+_BURST_SECONDS = 0.1
+_BURST_KEYS = {"max_epochs", "accelerator", "devices", "num_nodes", "precision"}
+# Others may need a closure, as L-BFGS does.
+_BURST_OPTIMIZERS = {f"torch.optim.{name}" for name in ("Adam", "AdamW", "SGD", "Adadelta")}
 
 
 class Learner(pl.LightningModule):
@@ -25,7 +32,7 @@ class Learner(pl.LightningModule):
         super().__init__()
         self.network, self.config, self.data = network, config, data
         self.row_losses = _row_losses(config.loss, data)
-        self.touched = TouchedRows()
+        self.touched = TouchedRows(clipped=bool(config.trainer.get("gradient_clip_val")))
         self.after_step = getattr(network, "after_step", None)
         batches = max(1, _KEPT_VALUES // (config.data.batch_size * data.outputs))
         self.seen: deque[tuple[Tensor, Tensor, Tensor]] = deque(maxlen=batches)
@@ -33,7 +40,7 @@ class Learner(pl.LightningModule):
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)
 
-    def training_step(self, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    def training_step(self, batch: tuple[Tensor, ...]) -> Tensor:
         x, y, shares = batch
         outputs = self.network(x)
         # Scored once an epoch: one `self.log` a step would cost as much as Lightning's own step.
@@ -58,9 +65,46 @@ class Learner(pl.LightningModule):
         self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
     ) -> None:
         optimizer.step(closure=optimizer_closure)
+        self._finish_step(optimizer)
+
+    def _finish_step(self, optimizer: Optimizer) -> None:
         self.touched.widen(optimizer)
         if self.after_step:
             self.after_step()
+
+
+class BurstLearner(Learner):
+    """Takes many steps in one of Lightning's, whose hooks cost as much as a small network does."""
+
+    def __init__(self, network: nn.Module, config: Config, data: DataSpec) -> None:
+        super().__init__(network, config, data)
+        self.automatic_optimization = False
+
+    def training_step(self, dataloader_iter: Iterator[Any]) -> Tensor:  # type: ignore[override]
+        optimizer, until = self.trainer.optimizers[0], time.monotonic() + _BURST_SECONDS
+        schedules = [entry.scheduler for entry in self.trainer.lr_scheduler_configs]
+        for batch, _, _ in dataloader_iter:
+            loss = super().training_step(tuple(part.to(self.device) for part in batch))
+            for group in optimizer.param_groups:
+                for weight in group["params"]:
+                    weight.grad = None
+            loss.backward()
+            self.touched.narrow(optimizer)
+            optimizer.step()
+            self._finish_step(optimizer)
+            for schedule in schedules:
+                schedule.step()
+            if time.monotonic() > until:
+                break
+        return loss
+
+
+def learner_for(network: nn.Module, config: Config, data: DataSpec, seat: Seat) -> Learner:
+    """Both give the same weights. Whatever acts on single steps needs Lightning to take them."""
+    plain = config.trainer.keys() <= _BURST_KEYS and not config.callbacks and seat.ranks == 1
+    unscaled = config.trainer.get("precision", "32-true") == "32-true"
+    bursts = plain and unscaled and config.optimizer["_target_"] in _BURST_OPTIMIZERS
+    return (BurstLearner if bursts else Learner)(network, config, data)
 
 
 def _row_losses(config: LossConfig, data: DataSpec) -> Callable[[Tensor, Tensor], Tensor]:

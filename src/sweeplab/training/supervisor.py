@@ -66,7 +66,9 @@ class Supervisor(pl.Callback):
             self._losses.append(outputs["loss"].detach())
         if (now := time.monotonic()) > self._next_news and trainer.is_global_zero:
             self._next_news = now + _STEP_NEWS_SECONDS
-            self.emit(Steps(trainer.global_step, int(min(trainer.estimated_stepping_batches, 1e9))))
+            done = trainer.current_epoch * trainer.num_training_batches + index + 1
+            total = trainer.estimated_stepping_batches * trainer.accumulate_grad_batches
+            self.emit(Steps(int(min(done, total)), int(min(total, 1e9))))
 
     def on_validation_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._numbers = self.batches.own_val_batches()
