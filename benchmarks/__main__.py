@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, epochs, kills, scale, sweeps
+from benchmarks import accuracy, epochs, kills, samplers, scale, sweeps
 from benchmarks.measure import Bench, row
 
 SUITES = {
@@ -21,7 +21,7 @@ SUITES = {
         *(sweeps.sweep, sweeps.default, sweeps.workers, sweeps.events, sweeps.overhead),
         *(sweeps.slow_tracking, epochs.wide, scale.scale, scale.vectors, scale.served, kills.kills),
     ],
-    "accuracy": [accuracy.kim, accuracy.default_sweeps, accuracy.experiments],
+    "accuracy": [samplers.curves, accuracy.kim, accuracy.default_sweeps, accuracy.experiments],
 }
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from sweeplab.models import TextCNN
+from sweeplab.models import TextCNN, byte_matmul
 from sweeplab.spec import DataSpec
 
 MODES = ["rand", "static", "non-static", "multichannel", "contextual"]
@@ -16,7 +16,7 @@ texts = st.lists(st.lists(st.integers(1, 13), max_size=12), min_size=1, max_size
 settings_ = st.fixed_dictionaries(
     {
         "kernel_sizes": st.lists(st.integers(1, 8), min_size=1, max_size=3),
-        "channels": st.integers(1, 5),
+        "channels": st.sampled_from([1, 2, 5, 64, 65]),
         "embedding_mode": st.sampled_from(MODES),
         "pooling": st.sampled_from(["max", "mean", "k-max"]),
         "k": st.integers(1, 4),
@@ -98,10 +98,47 @@ def test_frozen_vectors_stay_unchanged(mode, rows):
         assert not np.allclose(model.words.table.weight.detach(), before[:10])
 
 
-def test_a_batch_shared_among_threads_equals_its_parts():
+def real_sized(**options):
+    spec = DataSpec("text", "classification", (30,), ("a", "b"), 0, 1, 500, 500, 300)
     torch.manual_seed(0)
-    model, x = TextCNN(SPEC, [2, 3], 4, "static"), torch.randint(1, 14, (2001, 12))
-    torch.testing.assert_close(model(x), torch.cat([model(part) for part in x.split(100)]))
+    ids = torch.randint(2, 500, (50, 20)) * (torch.arange(20) < torch.randint(21, (50, 1)))
+    return TextCNN(spec, [3, 4, 5], 100, "rand", **options), ids
+
+
+def outputs_and_gradients(model, x):
+    outputs = model(x)
+    grads = torch.autograd.grad(outputs.sin().sum(), list(model.parameters()))
+    return [outputs, *(grad.to_dense() for grad in grads)]
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_threads_do_not_change_the_result(int8):
+    before, found = torch.get_num_threads(), []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        found.append(outputs_and_gradients(*real_sized(int8=int8, pooling="k-max")))
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    torch.testing.assert_close(*found)
+
+
+def test_the_8_bit_product_is_close_in_training_and_unused_in_scoring(monkeypatch):
+    monkeypatch.setattr(byte_matmul, "_NATIVE", True)  # elsewhere it is slow, but the same
+    (exact, x), (rough, _) = real_sized(), real_sized(int8=True)
+    pairs = zip(outputs_and_gradients(exact, x), outputs_and_gradients(rough, x), strict=True)
+    errors = [float((a - b).detach().norm() / a.detach().norm()) for a, b in pairs]
+    assert 0 < errors[0] < 0.02
+    assert max(errors) < 0.2  # a near tie between windows moves a filter's whole gradient
+    torch.testing.assert_close(rough(x[:7]), rough(x)[:7])
+    assert torch.equal(exact.eval()(x), rough.eval()(x))
+
+
+@pytest.mark.parametrize("bad", [float("nan"), float("inf")])
+def test_the_8_bit_product_does_not_hide_a_diverged_weight(monkeypatch, bad):
+    monkeypatch.setattr(byte_matmul, "_NATIVE", True)
+    model, x = real_sized(int8=True)
+    model.convolution.weight.data[4, 7, 9] = bad
+    assert not model(x).isfinite().all()
 
 
 def test_max_norm_limits_each_class_vector():

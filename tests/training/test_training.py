@@ -10,6 +10,7 @@ import sweeplab
 from sweeplab.config.locations import BUNDLED, config_groups
 from sweeplab.config.schema import SchedulerConfig
 from sweeplab.inference.scores import score
+from sweeplab.models import TextCNN
 from sweeplab.search.plan import Plan
 from sweeplab.spec import DataSpec
 from sweeplab.training.optimizers import build_optimizer, build_schedule
@@ -112,6 +113,23 @@ def test_the_same_seed_gives_the_same_weights(reviews):
     assert not torch.equal(first["output.weight"], other["output.weight"])
 
 
+@pytest.mark.parametrize("model", ["model.max_norm=0.1", "model=dnn"])
+def test_bursts_give_the_weights_of_lightnings_own_steps(reviews, model):
+    bursts, single = (
+        weights_of(sweeplab.train(reviews, model, extra))
+        for extra in ([], ["trainer.accumulate_grad_batches=1"])
+    )
+    torch.testing.assert_close(bursts, single, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("mode", "share"), [("rand", 1), ("non-static", 0.2)])
+def test_only_pretrained_vectors_learn_more_slowly(mode, share):
+    config = Plan(None, ["model=dnn", "optimizer.lr=1"], [], False).config
+    spec = DataSpec("text", "regression", (5,), (), 0, 1, 7, 7, 3, np.ones((7, 3), np.float16))
+    optimizer = build_optimizer(config, TextCNN(spec, [1], 2, mode, vector_lr=0.2))
+    assert [group["lr"] for group in optimizer.param_groups] == [1, share]
+
+
 def test_early_stopping_keeps_the_best_epoch(reviews, store):
     samples.reviews(100, 5).to_csv("val.csv", index=False)
     result = sweeplab.train(
@@ -202,6 +220,7 @@ def test_lightning_callbacks_see_our_metrics(reviews, store):
     "build",
     [
         torch.optim.Adam,
+        lambda p: torch.optim.Adam(p, 0.1, (0.0, 0.9)),  # updated in place
         torch.optim.AdamW,
         torch.optim.Adadelta,
         lambda p: torch.optim.SGD(p, 0.1, 0.9),

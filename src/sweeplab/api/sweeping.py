@@ -1,6 +1,8 @@
 """`sweeplab.sweep`: search, confirm, test once, hand over."""
 
+import importlib
 import math
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -152,9 +154,13 @@ def _search_and_confirm(
     plan: Plan, study: Study, workers: Workers, budget: Budget
 ) -> dict[str, Any]:
     search, baselines = Search(plan, study, workers, budget), BaselineFit(plan)
-    first = [search.next_task]
-    workers.run(lambda: (first and first.pop()()) or baselines.take() or search.next_task())
+    # The baselines go to the first worker that the search leaves idle. Under a time limit they
+    # follow the first trial, so that the limit covers them.
+    early = [search.next_task, baselines.take] if plan.config.sweep.timeout else []
+    workers.run(lambda: (early and early.pop(0)()) or search.next_task() or baselines.take())
     search.check_outcome()
+    # The plotting library loads while the workers confirm and test.
+    threading.Thread(target=importlib.import_module, args=("sweeplab.report.page",)).start()
     return hand_over(search, Confirmation(plan, study, workers, budget), baselines.found)
 
 

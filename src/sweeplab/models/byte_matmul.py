@@ -16,24 +16,28 @@ def suits(weight: Tensor) -> bool:
     return _NATIVE and weight.dtype == torch.float32 and weight.numel() >= _WORTHWHILE
 
 
-def byte_terms(rows: Tensor, weight: Tensor, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Rows (tokens, width) times weight (taps, channels, width), whose kernels have `sizes` taps.
+def product(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """`x @ weight.T`, from int8 to int32."""
+    return torch._int_mm(torch.from_numpy(x), torch.from_numpy(weight).T).numpy()
 
-    Gives int32 (tokens, taps, channels), and what 1 stands for in each token (tokens,) and each
-    filter (kernels, channels). A filter's taps share a unit, so that their terms can be added.
+
+def rounded_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """int8 rows, with spare ones below to suit `product`, and what 1 stands for in each of x."""
+    out = np.zeros((1, whole_rows(len(x)), x.shape[1]), np.int8)
+    return out[0], _round(x[None], np.ones(1, np.int64), out)[0]
+
+
+def rounded(weight: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """int8 (taps, channels, width), and units (kernels, channels) for kernels of `sizes` taps.
+
+    A filter's taps share a unit, so that their products can be added.
     """
-    count, (taps, channels, width) = len(rows), weight.shape
-    left = np.empty((1, whole_rows(count), width), np.int8)
-    right = np.empty(weight.shape, np.int8)
-    token_units = _round(rows.detach().numpy()[None], np.ones(1, np.int64), left)[0]
-    filter_units = _round(weight.detach().numpy(), sizes, right)
-    terms = torch._int_mm(torch.from_numpy(left[0]), torch.from_numpy(right.reshape(-1, width)).T)
-    return terms.numpy()[:count].reshape(count, taps, channels), token_units, filter_units
+    out = np.empty(weight.shape, np.int8)
+    return out, _round(weight, sizes, out)
 
 
 @compiled
 def _round(x: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Fills `out` from x (parts, rows, width). A row has one unit in each run of `sizes` parts."""
     units, first = np.empty((len(sizes), x.shape[1]), np.float32), 0
     # Without the sign, floats rank as their bits do, NaN highest; and that maximum vectorises.
     bits = x.view(np.int32)

@@ -13,8 +13,11 @@ class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):
             return super().forward(input)
-        # On a CPU, comparing uniform numbers is several times faster than `bernoulli_`.
-        return input * torch.rand_like(input).ge_(self.p).div_(1 - self.p)
+        # Random numbers are slow on a CPU, so each one of 64 bits decides four values.
+        bits = torch.empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: input.numel()].view(input.shape)
+        lowest_kept = min(round(self.p * 2**16), 2**16 - 1) - 2**15
+        return input * draws.to(torch.float32).ge_(lowest_kept).div_(1 - self.p).to(input.dtype)
 
 
 def dense_layers(

@@ -1,8 +1,6 @@
 """Parallel convolutions over time with their pooling: a packed path and a dense one."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sweeplab.models import byte_matmul, text_kernels
+from sweeplab.models import byte_matmul, sparse, text_kernels
 from sweeplab.models.arguments import ACTIVATIONS, Activation
 from sweeplab.models.matmul import Product, product
 from sweeplab.models.words import Packed
 
-_TOKENS_A_THREAD = 8000
+Layout = tuple[np.ndarray, np.ndarray, np.ndarray]  # tokens, starts and sizes
 
 
 class _Largest(torch.autograd.Function):
@@ -23,61 +21,42 @@ class _Largest(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, rows: Tensor, weight: Tensor, layout: tuple[np.ndarray, ...], k: int, int8: bool
+        ctx: Any, rows: Tensor, weight: Tensor, layout: Layout, k: int, int8: bool
     ) -> tuple[Tensor, Tensor]:
-        if int8:
-            terms, token_units, filter_units = byte_matmul.byte_terms(rows, weight, layout[2])
-            values, places = _largest_windows(terms, token_units, layout, k)
-            values *= filter_units[..., None]
-        else:
-            terms = product(rows, weight.flatten(0, 1)).unflatten(1, weight.shape[:2]).numpy()
-            values, places = _largest_windows(terms, np.ones(len(rows), terms.dtype), layout, k)
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(rows, weight)
-        ctx.places, ctx.layout = places, layout
+        sizes, (taps, channels, _) = layout[2], weight.shape
+        if int8:
+            left, token_units = byte_matmul.rounded_rows(rows.detach().numpy())
+            right, filter_units = byte_matmul.rounded(weight.detach().numpy(), sizes)
+            right = right.reshape(taps * channels, -1)
+            terms = byte_matmul.product(left, right)[: len(rows)]
+        else:
+            terms = product(rows, weight.flatten(0, 1)).numpy()
+            left, right = rows.detach().numpy(), weight.detach().flatten(0, 1).numpy()
+            token_units = np.ones(len(rows), terms.dtype)
+            filter_units = np.ones((len(sizes), channels), terms.dtype)
+        values, places = text_kernels.largest_windows(
+            terms.reshape(-1, taps, channels), token_units, *layout, k
+        )
+        values *= filter_units[..., None]
+        ctx.kept = places, layout, left, token_units, right, filter_units
         return torch.from_numpy(values), torch.from_numpy(places)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        rows, weight = (tensor.detach() for tensor in ctx.saved_tensors)
-        by_tap = text_kernels.winning_terms(grad.contiguous().numpy(), ctx.places, *ctx.layout)
-        grad_rows = None
+        places, layout, rows, token_units, weight, filter_units = ctx.kept
+        by_tap = text_kernels.winning_terms(grad.contiguous().numpy(), places, *layout)
+        tap_units, grad_rows = filter_units.repeat(layout[2], 0), None
         if ctx.needs_input_grad[0]:
-            grad_rows = _times(text_kernels.transposed(*by_tap, len(rows)), weight.flatten(0, 1))
-        return grad_rows, _times(by_tap, rows).view_as(weight), None, None, None
-
-
-def _largest_windows(
-    terms: np.ndarray, units: np.ndarray, layout: tuple[np.ndarray, ...], k: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """A large batch, as in prediction, is shared among torch's number of threads."""
-    tokens, starts, sizes = layout
-    threads = min(torch.get_num_threads(), len(tokens) // _TOKENS_A_THREAD)
-    if threads < 2:
-        return text_kernels.largest_windows(terms, units, tokens, starts, sizes, k)
-    edges = np.linspace(0, len(starts) - 1, threads + 1).astype(int)
-    with ThreadPoolExecutor(threads) as pool:
-        parts = [
-            pool.submit(
-                text_kernels.largest_windows, terms, units, tokens, starts[a : b + 1], sizes, k
-            )
-            for a, b in pairwise(edges)
-        ]
-    values, places = zip(*(part.result() for part in parts), strict=True)
-    return np.concatenate(values), np.concatenate(places)
-
-
-def _times(matrix: tuple[np.ndarray, ...], dense: Tensor) -> Tensor:
-    """A CSR matrix times a dense one. `embedding_bag` is torch's fastest way to it."""
-    offsets, columns, scales = map(torch.from_numpy, matrix)
-    return F.embedding_bag(
-        columns, dense, offsets, mode="sum", per_sample_weights=scales, include_last_offset=True
-    )
+            by_token = sparse.transposed(by_tap, len(token_units))
+            grad_rows = torch.from_numpy(sparse.times(by_token, weight, tap_units.ravel()))
+        grad_weight = sparse.times(by_tap, rows, token_units).reshape(*tap_units.shape, -1)
+        return grad_rows, torch.from_numpy(grad_weight), None, None, None
 
 
 class _Windows(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, terms: Tensor, layout: tuple[np.ndarray, ...]) -> Tensor:
+    def forward(ctx: Any, terms: Tensor, layout: Layout) -> Tensor:
         ctx.layout, ctx.distinct = layout, len(terms)
         return torch.from_numpy(text_kernels.all_windows(terms.detach().numpy(), *layout))
 

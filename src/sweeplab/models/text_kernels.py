@@ -10,11 +10,16 @@ A window is named by its last position. Convolutions are wide: every window that
 counts, and positions outside the text add nothing.
 """
 
-import numpy as np
+from typing import Any
 
-from sweeplab.models.compiling import LANES, compiled, inlined
+import numpy as np
+from numba import prange
+
+from sweeplab.models.compiling import compiled, inlined, share_of, shared
+from sweeplab.models.lanes import LANES, add_scaled, if_above, load, repeated, store
 
 Array = np.ndarray
+_CACHED_BYTES = 16 << 20
 
 
 @inlined
@@ -32,7 +37,6 @@ def _sum_window(
             total[c] += term[c]
 
 
-@compiled
 def largest_windows(
     terms: Array, units: Array, tokens: Array, starts: Array, sizes: Array, k: int
 ) -> tuple[Array, Array]:
@@ -42,58 +46,95 @@ def largest_windows(
     kernels, channels, k). The earliest window wins a tie. A text with fewer than k windows gets 0
     at position -1 for the rest.
     """
-    texts, (distinct, taps, channels) = len(starts) - 1, terms.shape
-    flat = terms.reshape(distinct, taps * channels)
-    values = np.zeros((texts, len(sizes), channels, k), units.dtype)
+    values = np.zeros((len(starts) - 1, len(sizes), terms.shape[2], k), units.dtype)
     places = np.full(values.shape, -1, np.int32)
-    # Whole vectors, so that the ranking has no scalar remainder.
-    lanes = -(-channels // LANES) * LANES
-    top, where = np.empty((k, lanes), units.dtype), np.empty((k, lanes), np.int32)
-    # Block j holds the sum of the open window that has taken j taps. Each token moves all of them
-    # on by one block, so its terms are read once and in order.
-    old = np.zeros((sizes.max() + 1) * channels + lanes, units.dtype)
-    new = old.copy()
-    for index in range(texts):
-        text, first = tokens[starts[index] : starts[index + 1]], 0
-        for kernel, size in enumerate(sizes):
-            span = size * channels
-            top.fill(-np.inf)
-            where.fill(-1)
-            old.fill(0)
-            for last, token in enumerate(text):
-                term, unit, moved = flat[token, first : first + span], units[token], new[channels:]
-                for c in range(span):
-                    moved[c] = old[c] + units.dtype.type(term[c]) * unit
-                old, new = new, old
-                _rank(old[span : span + lanes], np.int32(last), top, where)
-            for past in range(1, size if len(text) else 0):  # windows that overhang the end
-                total = old[span - past * channels :][:lanes]
-                _rank(total, np.int32(len(text) - 1 + past), top, where)
-            for rank in range(k):
-                for c in range(channels):
-                    if where[rank, c] >= 0:
-                        slot = 0
-                        for other in range(k if k > 1 else 0):
-                            slot += 0 <= where[other, c] < where[rank, c]
-                        values[index, kernel, c, slot] = top[rank, c]
-                        places[index, kernel, c, slot] = where[rank, c]
-            first += span
+    _rank_all(terms, units, tokens, starts, sizes, values, places)
     return values, places
 
 
+@shared
+def _rank_all(
+    parts: int,
+    terms: Array,
+    units: Array,
+    tokens: Array,
+    starts: Array,
+    sizes: Array,
+    values: Array,
+    places: Array,
+) -> None:
+    for part in prange(parts):
+        first, end = share_of(starts, part, parts)
+        _rank(terms, units, tokens, starts[first : end + 1], sizes, values[first:], places[first:])
+
+
+@compiled
+def _rank(
+    terms: Array,
+    units: Array,
+    tokens: Array,
+    starts: Array,
+    sizes: Array,
+    values: Array,
+    places: Array,
+) -> None:
+    texts, (_, taps, channels), k = len(starts) - 1, terms.shape, values.shape[3]
+    top, where = np.empty((k, LANES), units.dtype), np.empty((k, LANES), np.int32)
+    zeros, lowest = repeated(units.dtype.type(0)), repeated(units.dtype.type(-np.inf))
+    if terms.nbytes < _CACHED_BYTES:  # reading them in order is the quick way to fetch them
+        top[0, 0] = terms.reshape(-1)[::16].sum()
+    for index in range(texts):
+        begin, end, first_tap = starts[index], starts[index + 1], 0
+        for kernel, size in enumerate(sizes):
+            for block in range(0, channels if end > begin else 0, LANES):
+                best, best_at = lowest, repeated(np.int32(-1))  # rank 0 stays in registers
+                for rank in range(k):
+                    store(top, rank * LANES, best, LANES)
+                    store(where, rank * LANES, best_at, LANES)
+                for last in range(begin, end + size - 1):
+                    total, shift = zeros, first_tap + size - 1 - last
+                    for position in range(max(begin, last - size + 1), min(end, last + 1)):
+                        token = np.uint32(tokens[np.uint64(position)])  # unsigned: no wrap-around
+                        term = load(terms, (token * taps + shift + position) * channels + block)
+                        total = add_scaled(total, term, units[token])
+                    at = repeated(np.int32(last - begin))
+                    best_at = if_above(total, best, at, best_at)
+                    best = if_above(total, best, total, best)
+                    if k > 1:
+                        _insert(total, at, top, where)
+                store(top, 0, best, LANES)
+                store(where, 0, best_at, LANES)
+                _in_order(top, where, values[index, kernel, block:], places[index, kernel, block:])
+            first_tap += size
+
+
 @inlined
-def _rank(total: Array, last: int, top: Array, where: Array) -> None:
-    """Insertion into each channel's ranked list, without branches, so that it vectorises."""
-    for rank in range(len(top) - 1, -1, -1):
-        mine, at = top[rank], where[rank]
-        for c in range(len(total)):
-            wins = not total[c] <= mine[c]  # so a NaN gets through
-            mine[c], at[c] = (total[c], last) if wins else (mine[c], at[c])
-        if rank:
-            above, above_at = top[rank - 1], where[rank - 1]
-            for c in range(len(total)):
-                old, new = (mine[c], at[c]), (above[c], above_at[c])
-                mine[c], at[c] = new if total[c] > new[0] else old
+def _insert(total: Any, at: Any, top: Array, where: Array) -> None:
+    """Into each lane's ranked list. A sum that loses its place moves down."""
+    moving, moving_at = total, at
+    for start in range(0, top.size, LANES):
+        mine, mine_at = load(top, start), load(where, start)
+        store(top, start, if_above(total, mine, moving, mine), LANES)
+        store(where, start, if_above(total, mine, moving_at, mine_at), LANES)
+        moving = if_above(total, mine, mine, moving)
+        moving_at = if_above(total, mine, mine_at, moving_at)
+
+
+@inlined
+def _in_order(top: Array, where: Array, values: Array, places: Array) -> None:
+    """From ranked lists (k, LANES) to (channels, k) in the text's order."""
+    k, count = len(top), min(LANES, len(values))
+    if k == 1:
+        flat_values, flat_places = values.reshape(-1), places.reshape(-1)
+        for c in range(count):
+            flat_values[c], flat_places[c] = top[0, c], where[0, c]
+    for rank in range(k if k > 1 else 0):
+        for c in range(count):
+            if where[rank, c] >= 0:
+                slot = 0
+                for other in range(k):
+                    slot += 0 <= where[other, c] < where[rank, c]
+                values[c, slot], places[c, slot] = top[rank, c], where[rank, c]
 
 
 @compiled
@@ -105,22 +146,22 @@ def winning_terms(
     Only winning windows have entries, and ReLU and dropout remove many of those.
     """
     texts, _, channels, k = grad.shape
-    offsets = np.empty(sizes.sum() * channels + 1, np.int32)
-    columns = np.empty((len(offsets) - 1) * texts * k + 1, np.int32)
+    offsets = np.empty(sizes.sum() * channels + 1, np.uint32)
+    columns = np.empty((len(offsets) - 1) * texts * k + 1, np.uint32)
     scales = np.empty(len(columns), grad.dtype)
     # One kernel's windows that have a gradient, by channel: last position, text, gradient.
     live = np.empty((channels * texts * k + 1, 3), np.int32)
-    live_grad, ends = np.empty(len(live), grad.dtype), np.zeros(channels + 1, np.int64)
-    count, row = 0, 0
+    live_grad, ends = np.empty(len(live), grad.dtype), np.zeros(channels + 1, np.uint64)
+    count, row = np.uint64(0), 0
     for kernel, size in enumerate(sizes):
-        found = 0
+        found = np.uint64(0)
         for c in range(channels):
             for index in range(texts):
                 for slot in range(k):
                     last, scale = places[index, kernel, c, slot], grad[index, kernel, c, slot]
                     live[found, 0], live_grad[found] = starts[index] + last, scale
                     live[found, 1], live[found, 2] = starts[index], starts[index + 1]
-                    found += (scale != 0) & (last >= 0)
+                    found += np.uint64((scale != 0) & (last >= 0))
             ends[c + 1] = found
         for back in range(size - 1, -1, -1):
             for c in range(channels):
@@ -128,29 +169,13 @@ def winning_terms(
                 for window in range(ends[c], ends[c + 1]):
                     position = live[window, 0] - back
                     inside = (live[window, 1] <= position) & (position < live[window, 2])
-                    columns[count], scales[count] = tokens[position * inside], live_grad[window]
-                    count += inside
+                    columns[count], scales[count] = (
+                        tokens[np.uint64(position * inside)],
+                        live_grad[window],
+                    )
+                    count += np.uint64(inside)
     offsets[row] = count
     return offsets, columns[:count], scales[:count]
-
-
-@compiled
-def transposed(
-    offsets: Array, columns: Array, scales: Array, width: int
-) -> tuple[Array, Array, Array]:
-    """Of a CSR matrix, by a counting sort."""
-    ends = np.zeros(width + 2, np.int32)
-    for column in columns:
-        ends[column + 2] += 1
-    for column in range(width):
-        ends[column + 2] += ends[column + 1]
-    rows, moved = np.empty_like(columns), np.empty_like(scales)
-    for row in range(len(offsets) - 1):
-        for entry in range(offsets[row], offsets[row + 1]):
-            place = ends[columns[entry] + 1]
-            rows[place], moved[place] = row, scales[entry]
-            ends[columns[entry] + 1] = place + 1
-    return ends[:-1], rows, moved
 
 
 @compiled

@@ -49,7 +49,7 @@ class Words(nn.Module):
             if mode == "static":
                 return
             start = self.frozen[: self.trained].to(torch.float32, copy=True)
-        self.table = Table(*start.shape, sparse=True, _weight=start)
+        self.table = Table(len(start), data.width, sparse=True, _weight=start)
         if mode != "rand":  # at the full rate, pretrained vectors soon memorise the training texts
             self.table.lr_share = vector_lr
 

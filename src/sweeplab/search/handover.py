@@ -25,7 +25,7 @@ _TRIALS_FOR_IMPORTANCE = 15
 
 
 class BaselineFit:
-    """One task, slipped in among the first trials, so that the hand-over stays short."""
+    """One task, slipped in among the trials, so that the hand-over stays short."""
 
     def __init__(self, plan: Plan) -> None:
         self.found: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from sweeplab.search.plan import Plan
 from sweeplab.search.proposer import Proposer
 from sweeplab.search.pruning import PACE_KEYS, Pruning
 from sweeplab.search.ranges import Choice
-from sweeplab.search.space import Params
+from sweeplab.search.space import Params, Space
 from sweeplab.search.tasks import OUT_OF_TIME, Entry, recorded
 from sweeplab.studies.journal import ENDED, Training
 from sweeplab.studies.leaderboard import ranked
@@ -27,6 +27,17 @@ def candidates(study: Study) -> list[Training]:
     return [t for t in trials if t.state == "complete"] or [
         t for t in trials if t.reason == OUT_OF_TIME
     ]
+
+
+def openers(space: Space, sampler: str, tried: list[Params]) -> list[Params]:
+    """The default config, then one trial of each mode, model and optimizer that it lacks."""
+    found = [] if (default := space.default_point()) is None else [default]
+    tried = [*found, *tried]
+    for key in PACE_KEYS if sampler != "grid" else ():
+        for branch in space.dimensions.get(key, []):
+            values = branch.values.values if isinstance(branch.values, Choice) else ()
+            found += [{key: value} for value in values if all(p.get(key) != value for p in tried)]
+    return found
 
 
 class Search:
@@ -51,21 +62,9 @@ class Search:
         steps = config.data.folds or config.trainer.get("max_epochs") or 10
         self.pruning = Pruning(config.sweep.pruner, plan.goal, steps, ended)
         self.default = plan.space.default_point()
-        self.proposer.waiting += self._openers(trials)
-
-    def _openers(self, trials: list[Training]) -> list[Params]:
-        """The default config, then one trial of each mode, model and optimizer that it lacks."""
-        openers = [] if self.default is None else [self.default]
-        tried = [*openers, *(training.params for training in trials)]
-        for key in PACE_KEYS if self.plan.config.sweep.sampler != "grid" else ():
-            for branch in self.plan.space.dimensions.get(key, []):
-                values = branch.values.values if isinstance(branch.values, Choice) else ()
-                openers += [
-                    {key: value}
-                    for value in values
-                    if all(params.get(key) != value for params in tried)
-                ]
-        return openers
+        self.proposer.waiting += openers(
+            plan.space, config.sweep.sampler, [t.params for t in trials]
+        )
 
     def next_task(self) -> Task | None:
         sweep = self.plan.config.sweep

@@ -14,7 +14,7 @@ from sweeplab.terminal import say, without_credentials
 from sweeplab.tracking.store import Store, refusal
 
 LINKS_FILE = "mlflow.json"
-_PAUSE_SECONDS = 1.0
+_PAUSE_SECONDS = 2.0
 _OUTAGE_SECONDS = 60.0  # how long a finished command waits for a server that is down
 _INTERRUPT_SECONDS = 3.0
 

@@ -30,7 +30,7 @@ def build_optimizer(config: Config, network: nn.Module) -> Optimizer:
         group["lr"] *= getattr(table, "lr_share", 1)
         if table.sparse and "betas" in group:
             # Dense Adam moves a row for many steps after its token was seen. A row that moves only
-            # when it is touched must go that whole way at once, or rare words learn ten times slower.
+            # when touched must go that whole way at once, or rare words learn ten times slower.
             group["betas"] = 0.0, group["betas"][1]
     return optimizer
 

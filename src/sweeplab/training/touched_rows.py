@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
 from torch.optim import Adam, AdamW, Optimizer
 
-from sweeplab.models.compiling import compiled
+from sweeplab.models.compiling import shared
 
 
 class TouchedRows:
@@ -78,13 +79,24 @@ def _step_in_place(
     table.grad = None  # so the optimizer passes over it
 
 
-@compiled
+@shared
 def _adam(
-    table: np.ndarray, squares: np.ndarray, rows: np.ndarray, grad: np.ndarray, settings: np.ndarray
+    parts: int,
+    table: np.ndarray,
+    squares: np.ndarray,
+    rows: np.ndarray,
+    grad: np.ndarray,
+    settings: np.ndarray,
 ) -> None:
-    lr, kept, added, correction, eps = settings
-    for index, row in enumerate(rows):
-        weights, square, slope = table[row], squares[row], grad[index]
+    lr, kept, added, correction, eps = (
+        settings[0],
+        settings[1],
+        settings[2],
+        settings[3],
+        settings[4],
+    )
+    for index in prange(len(rows)):
+        weights, square, slope = table[rows[index]], squares[rows[index]], grad[index]
         for d in range(len(slope)):
             square[d] = kept * square[d] + added * slope[d] * slope[d]
             weights[d] -= lr * slope[d] / (np.sqrt(square[d]) * correction + eps)
