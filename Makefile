@@ -52,5 +52,6 @@ bench: $(READY) ## speed beside the baselines: [DATA=folder] [ARGS="textcnn pred
 bench-full: $(READY) ## the slow benchmarks, whole baseline sweeps among them
 	$(BENCH) full $(ARGS)
 
-bench-accuracy: $(READY) ## Kim's table, and the default sweep beside TF-IDF
+bench-accuracy: $(READY) ## Kim's table, and the default sweep beside TF-IDF and fastText
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BENCH) accuracy $(ARGS)

@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, epochs, kills, samplers, scale, sweeps
+from benchmarks import accuracy, epochs, kills, samplers, scale, sweeps, wide
 from benchmarks.measure import Bench, row
 
 SUITES = {
@@ -19,9 +19,21 @@ SUITES = {
     ],
     "full": [
         *(sweeps.sweep, sweeps.default, sweeps.workers, sweeps.events, sweeps.overhead),
-        *(sweeps.slow_tracking, epochs.wide, scale.scale, scale.vectors, scale.served, kills.kills),
+        *(
+            sweeps.slow_tracking,
+            wide.paths,
+            wide.beside_expert,
+            scale.scale,
+            scale.sharing,
+            scale.vectors,
+            scale.served,
+            kills.kills,
+        ),
     ],
-    "accuracy": [samplers.curves, accuracy.kim, accuracy.default_sweeps, accuracy.experiments],
+    "accuracy": [
+        *(accuracy.kim, accuracy.default_sweeps, accuracy.fasttext, accuracy.experiments),
+        *(samplers.curves, samplers.samplers),
+    ],
 }
 
 

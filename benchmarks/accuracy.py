@@ -2,7 +2,9 @@
 
 import statistics
 
+from benchmarks.baselines.fasttext import test_accuracy
 from benchmarks.measure import Bench, row
+from sweeplab.search.plan import Plan
 
 MODES = ["rand", "static", "non-static", "multichannel", "contextual"]
 # Kim 2014, table 2, in percent, in the order of the first four modes.
@@ -20,6 +22,7 @@ FILES = {
     "banking77": {"path": "banking77/train.csv", "test_path": "banking77/test.csv"},
     "thucnews": {"path": "thucnews/dev.txt", "test_path": "thucnews/test.txt"},
 }
+FIVE_SETS = ("mr", "sst2", "trec", "banking77", "thucnews")
 EXPERIMENTS = {
     "fashion_dnn": "fashion_mnist.npz",
     "fashion_cnn": "fashion_mnist.npz",
@@ -63,16 +66,26 @@ def kim(bench: Bench) -> None:
 
 
 def default_sweeps(bench: Bench) -> None:
-    leads = []
-    for name in ("thucnews", "mr", "sst2", "trec", "banking77"):
+    roles, scores = {"winner": "winner", "default": "default config", "linear": "TF-IDF"}, []
+    for name in FIVE_SETS:
         run = bench.sweeplab("sweep", *_paths(bench, name))
-        ours, linear = (
-            run.result["contenders"][role]["metrics"]["test/accuracy"]
-            for role in ("winner", "linear")
+        found = run.result["contenders"]  # has no "default" where that is the winner
+        scores.append([found.get(r, found["winner"])["metrics"]["test/accuracy"] for r in roles])
+        shown = (
+            f"{role} {score:.1%}" for role, score in zip(roles.values(), scores[-1], strict=True)
         )
-        leads.append(ours - linear)
-        row(name, f"winner {ours:.1%}", f"TF-IDF {linear:.1%}", f"{run.seconds:.0f} s")
-    row(f"mean lead {100 * statistics.fmean(leads):+.1f} points")
+        row(name, *shown, f"{run.seconds:.0f} s", run.result["best"]["params"])
+    row("mean", *(f"{statistics.fmean(column):.2%}" for column in zip(*scores, strict=True)))
+
+
+def fasttext(bench: Bench) -> None:
+    """On the splits that `default_sweeps` gets."""
+    scores = []
+    for name in FIVE_SETS:
+        data = Plan(None, [*_paths(bench, name), "embeddings=none"], [], searching=False).data
+        scores.append(test_accuracy(data, bench.folder()))
+        row(name, f"{scores[-1]:.1%}")
+    row("mean", f"{statistics.fmean(scores):.2%}")
 
 
 def experiments(bench: Bench) -> None:

@@ -127,34 +127,3 @@ def product_rate() -> float:
         times.append(time.perf_counter() - began)
     row("matrix products", f"{2 * 1024**3 / min(times) / 1e9:.0f} GFLOP/s")
     return 2 * 1024**3 / min(times)
-
-
-def wide(bench: Bench) -> None:
-    """Every other path, from the times between the epochs of one grid."""
-    files = [*sentence_files(bench)[1], *KIM]
-    images = f"data.path={inputs.garments(bench.data, bench.scratch / 'garments')}/train.parquet"
-    grids = [
-        [*files, "embeddings=auto", "model.embedding_mode=rand,static,non-static,multichannel"],
-        [*files, "model.pooling=mean,k-max"],
-        [*files, "optimizer=adamw,sgd,adadelta"],
-        [images, "model.pooling=max,mean,stochastic"],
-        [images, "model=autoencoder"],
-        *(
-            [f"data.path={bench.file(name)}"]
-            for name in (
-                "basic_motions/basic_motions.npz",
-                "modelnet10/modelnet10.npz",
-                "bbc_news",
-                "thucnews/dev.txt",
-            )
-        ),
-    ]
-    for words in grids:
-        run = bench.sweeplab("train", "-m", *words, "trainer.max_epochs=2", "sweep.workers=1")
-        for start in run.events("start"):
-            first, second = (e["time"] for e in run.events("epoch") if e["id"] == start["id"])
-            row(
-                start["choices"]["model"],
-                start["params"] or Path(words[0]).name,
-                f"{second - first:.2f} s an epoch",
-            )

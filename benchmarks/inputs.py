@@ -24,6 +24,19 @@ def sentences(data: Path | None, out: Path) -> Path:
     return out
 
 
+def documents(sentences: Path, out: Path) -> Path:
+    """Twenty sentences of one class at a time: about 1,280 texts of 420 words."""
+    out.mkdir(parents=True, exist_ok=True)
+    for name, rounds in (("train", 3), ("val", 1)):
+        rows = pd.read_csv(sentences / f"{name}.csv")
+        rows = pd.concat(
+            [rows.sample(frac=1, random_state=n) for n in range(rounds)], ignore_index=True
+        )
+        joined = rows.groupby([rows.groupby("label").cumcount() // 20, "label"]).text.agg(" ".join)
+        joined.reset_index("label").to_csv(out / f"{name}.csv", index=False)
+    return out
+
+
 def garments(data: Path | None, out: Path) -> Path:
     """Fashion-MNIST images: 20,000 as train.parquet and 2,000 as val.parquet."""
     source = str(data / "fashion_mnist") if data else "zalando-datasets/fashion_mnist"

@@ -72,6 +72,26 @@ def scale(bench: Bench) -> None:
         )
 
 
+def sharing(bench: Bench) -> None:
+    """What one more worker adds should not grow with the data."""
+    short = [
+        "model.embedding_mode=static",
+        "trainer.max_epochs=1",
+        "data.batch_size=500",
+        "model.channels=16",
+        "threads=1",
+        "seed=0,1,2",
+    ]
+    for count in (10_000, 1_000_000):
+        words = [f"data.path={_texts(bench, count)}", *short]
+        bench.sweeplab("sweep", words[0], "--dry-run")
+        two, three = (
+            bench.sweeplab("train", "-m", *words, f"sweep.workers={n}", memory=True).megabytes
+            for n in (2, 3)
+        )
+        row(f"{count:,} texts", f"2 workers {two:.0f} MB", f"3 workers {three:.0f} MB")
+
+
 _READ_VECTORS = r"""
 import json, re, sys, time
 from pathlib import Path

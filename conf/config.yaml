@@ -36,7 +36,7 @@ sweep:
   timeout: null
   workers: auto
   sampler: tpe
-  pruner: median
+  pruner: halving
   confirm:
     top: 3
     seeds: 3

@@ -50,7 +50,7 @@ def train(args: argparse.Namespace) -> float:
         module = Classifier(image_network(args.work), 10, 1e-3, args.expert)
         return fit(module, image_loaders(args.folder), args)
     loaders, words = text_loaders(args.folder, args.expert)
-    network = TextCNN(words, (3, 4, 5), 100, 0.5, args.expert)
+    network = TextCNN(words, args.kernels, args.channels, 0.5, args.expert)
     return fit(Classifier(network, 2, 1e-3, args.expert), loaders, args)
 
 
@@ -96,6 +96,8 @@ def main() -> None:
     parser.add_argument("--expert", action="store_true")
     parser.add_argument("--helper", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--accelerator", default="cpu")
+    parser.add_argument("--kernels", type=int, nargs="+", default=(3, 4, 5))
+    parser.add_argument("--channels", type=int, default=100)
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)

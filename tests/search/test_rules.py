@@ -27,7 +27,7 @@ def test_intervals_are_floats_unless_cast():
     assert read_range("a", "choice(0,false,0)").values == (0, False)
 
 
-@pytest.mark.parametrize("pruner", ["median", "hyperband"])
+@pytest.mark.parametrize("pruner", ["halving", "median", "hyperband"])
 def test_a_slow_starting_mode_is_judged_among_its_own(pruner):
     def trial(id, mode, curve):
         epochs = {n: {"metrics": {"val/accuracy": value}} for n, value in enumerate(curve)}
@@ -45,6 +45,14 @@ def test_a_slow_starting_mode_is_judged_among_its_own(pruner):
         )
 
     assert (pruned(30, "rand"), pruned(31, "static")) == (False, True)
+
+
+@pytest.mark.parametrize(("epochs", "stopped_after"), [(5, 1), (10, 2), (30, 6)])
+def test_halving_waits_for_a_fifth_of_the_epochs(epochs, stopped_after):
+    pruning = Pruning("halving", Goal("accuracy", True), epochs, [])
+    assert not any(pruning.should_stop(0, {}, step, 0.9) for step in range(epochs))
+    stops = [pruning.should_stop(1, {}, step, 0.5) for step in range(stopped_after)]
+    assert stops == [False] * (stopped_after - 1) + [True]
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ class SweepConfig(Section):
     timeout: Annotated[float, BeforeValidator(_seconds), Field(gt=0)] | None
     workers: Auto | Annotated[Count, Field(le=1024)]
     sampler: Literal["tpe", "random", "grid", "gp"]
-    pruner: Literal["median", "hyperband", "none"] | None
+    pruner: Literal["halving", "median", "hyperband", "none"] | None
     confirm: ConfirmConfig
     cluster: str | None
 

@@ -37,7 +37,7 @@ class Pruning:
         with warnings.catch_warnings(
             action="ignore"
         ):  # a trial that was lost reports its steps again
-            trial.report(value, step)
+            trial.report(value, step + 1)
         return trial.should_prune()
 
     def end(self, training: Training) -> None:
@@ -63,10 +63,11 @@ class Pruning:
         return self._open[id][1]
 
     def _pruner(self) -> optuna.pruners.BasePruner:
+        fifth = max(1, self.steps // 5)
+        if self.name == "halving":
+            return optuna.pruners.SuccessiveHalvingPruner(fifth, reduction_factor=3)
         if self.name == "median":
-            return optuna.pruners.MedianPruner(
-                n_startup_trials=2, n_warmup_steps=max(1, self.steps // 5)
-            )
+            return optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=fifth + 1)
         if self.name == "hyperband":
             return optuna.pruners.HyperbandPruner(1, max(2, self.steps))
         return optuna.pruners.NopPruner()
