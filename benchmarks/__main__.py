@@ -18,7 +18,14 @@ SUITES = {
         sweeps.gpu,
     ],
     "full": [
-        *(sweeps.sweep, sweeps.default, sweeps.workers, sweeps.events, sweeps.overhead),
+        *(
+            sweeps.sweep_expert,
+            sweeps.sweep_usual,
+            sweeps.default,
+            sweeps.workers,
+            sweeps.events,
+            sweeps.overhead,
+        ),
         *(
             sweeps.slow_tracking,
             wide.paths,

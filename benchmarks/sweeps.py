@@ -56,16 +56,25 @@ def sweep_alone(bench: Bench) -> None:
     _ours(bench, "trainer.accelerator=cpu")
 
 
-def sweep(bench: Bench) -> None:
-    ours = _ours(bench, "trainer.accelerator=cpu")
-    for flags in (["--expert"], []):
-        run = bench.run([*BASELINE, "sweep", sentence_files(bench)[0], *flags])
-        row(
-            "expert" if flags else "usual",
-            f"{run.seconds:.0f} s",
-            f"accuracy {run.accuracy:.1%}",
-            f"sweeplab is {run.seconds / ours.seconds:.1f}x",
-        )
+def sweep_expert(bench: Bench) -> None:
+    _beside(bench, "expert", "--expert")
+
+
+def sweep_usual(bench: Bench) -> None:
+    _beside(bench, "usual")
+
+
+def _beside(bench: Bench, name: str, *flags: str) -> None:
+    """sweeplab runs before and after, since the machine's speed may drift meanwhile."""
+    before = _ours(bench, "trainer.accelerator=cpu")
+    run = bench.run([*BASELINE, "sweep", sentence_files(bench)[0], *flags])
+    ours = (before.seconds + _ours(bench, "trainer.accelerator=cpu", "seed=1").seconds) / 2
+    row(
+        name,
+        f"{run.seconds:.0f} s",
+        f"accuracy {run.accuracy:.1%}",
+        f"sweeplab is {run.seconds / ours:.1f}x",
+    )
 
 
 def gpu(bench: Bench) -> None:
