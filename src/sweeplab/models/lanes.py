@@ -30,6 +30,8 @@ class _Model(models.PrimitiveModel):
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """From `array.flat[start]` on, in a contiguous array. Lanes past its end are zero."""
+    if array.layout != "C":
+        return None  # Numba then refuses the call
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind, fields = (

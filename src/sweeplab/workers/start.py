@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from sweeplab.config.schema import Config
 from sweeplab.errors import UsageError
@@ -12,6 +13,8 @@ from sweeplab.terminal import say
 from sweeplab.training.jobs import Seat
 from sweeplab.workers.placement import Request, describe, place, this_machine
 from sweeplab.workers.pool import LocalPool, Workers
+
+_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage")
 
 
 def launched_seat(config: Config) -> Seat | None:
@@ -54,6 +57,9 @@ def start_workers(
     config: Config, request: Request, sources: Sources, here: bool = False
 ) -> Iterator[Workers]:
     """With `here`, a lone one-device worker is this process, which a debugger can follow."""
+    if config.data.kind in ("image", "array") and _HUGE_PAGES.exists():
+        # Large activations are mapped anew each step, and in 4 kB pages that takes half its time.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch reads it once, as it loads
     if config.sweep.cluster:
         from sweeplab.workers.cluster import ClusterPool
 
