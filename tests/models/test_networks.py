@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from sweeplab.errors import DoesNotFit
 from sweeplab.models import CNN, DNN, Autoencoder
+from sweeplab.models.dense import Dropout
 from sweeplab.models.matmul import Linear
 from sweeplab.models.pooling import StochasticPool, pool
 from sweeplab.models.summary import count_parameters, layer_table
@@ -106,3 +107,14 @@ def test_the_fast_linear_layer_equals_torchs():
         for y in (layer(x), F.linear(x, layer.weight, layer.bias))
     ]
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.999999])
+def test_dropout_removes_its_share_at_every_position_and_follows_the_seed(share):
+    def draw():
+        torch.manual_seed(0)
+        return Dropout(share)(torch.ones(20_001, 4))
+
+    assert torch.equal(draw(), draw())
+    assert (draw() == 0).double().mean(0).tolist() == pytest.approx([share] * 4, abs=0.015)
+    assert draw()[draw() > 0].unique().tolist() in ([], pytest.approx([1 / (1 - share)]))
