@@ -86,7 +86,8 @@ def test_a_signal_stops_the_sweep_and_says_how_to_resume(sweep, number, status):
 
 
 def test_a_dead_worker_fails_its_trial_alone(sweep):
-    result = run_json(*sweep, "optimizer.lr=0.01", "model.fault=none,die", "model.width=4,8")
+    space = ["optimizer.lr=0.01", "model.fault=none,die", "model.width=4,8"]
+    result = run_json(*sweep, *space, "sweep.pruner=none")
     reasons = [
         run.data.tags["sweeplab.reason"]
         for run in local_runs("search")
