@@ -2,7 +2,7 @@
 
 import statistics
 
-from benchmarks.baselines.fasttext import test_accuracy
+from benchmarks.baselines.fasttext import autotuned_accuracy
 from benchmarks.measure import Bench, row
 from sweeplab.search.plan import Plan
 
@@ -83,7 +83,7 @@ def fasttext(bench: Bench) -> None:
     scores = []
     for name in FIVE_SETS:
         data = Plan(None, [*_paths(bench, name), "embeddings=none"], [], searching=False).data
-        scores.append(test_accuracy(data, bench.folder()))
+        scores.append(autotuned_accuracy(data, bench.folder()))
         row(name, f"{scores[-1]:.1%}")
     row("mean", f"{statistics.fmean(scores):.2%}")
 

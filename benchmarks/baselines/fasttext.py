@@ -8,7 +8,7 @@ from sweeplab.data.prepared import Prepared
 SECONDS = 60
 
 
-def test_accuracy(data: Prepared, folder: Path) -> float:
+def autotuned_accuracy(data: Prepared, folder: Path) -> float:
     import fasttext
 
     files = {split: str(folder / f"{split}.txt") for split in ("train", "val", "test")}
