@@ -128,6 +128,7 @@ def curves(trials: list[Training], winner: str, goal: Goal) -> Markup:
         axes.plot(
             range(1, len(values) + 1),
             values,
+            marker="." if len(values) == 1 else "",  # one epoch makes no line
             color=colour,
             lw=2.2 if won else 0.8,
             alpha=1 if won else 0.6,
