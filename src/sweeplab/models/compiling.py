@@ -23,7 +23,7 @@ inlined = numba.njit(inline="always")
 
 
 def shared(loop: Any) -> Callable[..., None]:
-    """Compiles `loop(parts, *arrays)`, a `prange` over parts. Callers pass only the arrays."""
+    """Compiles `loop(parts, *arrays)`, which has a `prange`. `parts` is the number of threads."""
     twin = FunctionType(loop.__code__, loop.__globals__)
     twin.__qualname__ += "_on_threads"  # Numba's cache goes by name
     alone, together = compiled(loop), numba.njit(parallel=True, **_SETTINGS)(twin)
